@@ -6,16 +6,21 @@
 //!
 //! That pipeline never allocates, so the engine can run it inside a call or a signal handler.
 //! The module `types` has the usual `CType`, and `parse` reads those from C declarations.
+//! The module `adapt` plans the way from one signature to another, as a [`program`].
 
 #![cfg_attr(not(feature = "types"), no_std)]
 #![forbid(unsafe_code)]
 
 mod convention;
 mod location;
+mod machine;
 mod plan;
+pub mod program;
 mod shape;
 mod variadic;
 
+#[cfg(feature = "types")]
+pub mod adapt;
 #[cfg(feature = "types")]
 pub mod parse;
 #[cfg(feature = "types")]
@@ -23,6 +28,7 @@ pub mod types;
 
 pub use convention::Convention;
 pub use location::{Cursor, Location, Piece, Placement, Register};
+pub use machine::{Machine, Registers};
 pub use plan::{Direction, Move, Needs, Op, Phase, Place, Plan};
 pub use shape::{CType, Extension, Form, Member, Role, Shape};
 pub use variadic::{VaArg, VaList};

@@ -1,7 +1,7 @@
 //! Where a convention puts a value.
 
 /// A register, by its bank and its number in the instruction encoding.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Register {
     /// A general-purpose register.
     Integer(u8),
@@ -9,6 +9,14 @@ pub enum Register {
     Vector(u8),
     /// A place on the x87 stack, counted from its top.
     X87(u8),
+}
+
+impl Register {
+    /// Its number in its bank.
+    pub const fn number(self) -> u8 {
+        let (Self::Integer(number) | Self::Vector(number) | Self::X87(number)) = self;
+        number
+    }
 }
 
 /// The place of one piece of a value.
@@ -38,6 +46,8 @@ pub struct Placement {
     pub(crate) len: u8,
     /// The value is on the stack, at less than its own alignment.
     pub(crate) is_underaligned: bool,
+    /// It is on the stack, and takes only its own bytes and not whole words.
+    pub is_packed: bool,
     /// The one piece is the value's address, and the caller owns the memory there.
     pub by_address: bool,
     /// A register that holds a second copy: of a float argument, or of a result's address on return.
@@ -57,6 +67,7 @@ impl Placement {
             pieces: [unused; Self::MOST_PIECES],
             len: 0,
             is_underaligned: false,
+            is_packed: false,
             by_address: false,
             also_in: None,
             rule,

@@ -77,7 +77,7 @@ pub enum Role {
 }
 
 /// How an integer that is smaller than a word fills one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Extension {
     /// With zeros.
     Zero,

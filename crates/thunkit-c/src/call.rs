@@ -4,10 +4,12 @@ use std::ffi::{c_int, c_void};
 use std::ptr::{self, NonNull};
 use std::slice;
 
+use thunkit::tail::{RawTailHandler, TailCall};
 use thunkit::{Callback, Caller, RawHandler, Signature, Type, VaList};
 use thunkit_engine::{Prepared, call_frame};
 
 use crate::error::{Failure, checked, given, made};
+use crate::text::items;
 
 /// `thunkit_caller`.
 #[repr(C)]
@@ -69,6 +71,39 @@ unsafe extern "C" fn thunkit_callback_new(
         let (signature, handler) = (given(signature, "signature")?.clone(), given(handler, "handler")?);
         // SAFETY: the caller answers for the handler.
         Ok(unsafe { Callback::from_raw(signature, handler, data) }?)
+    })
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn thunkit_callback_with_tail_calls(
+    signature: Option<&Signature>,
+    handler: Option<RawTailHandler>,
+    data: *mut c_void,
+) -> Option<Box<Callback>> {
+    made(|| {
+        let (signature, handler) = (given(signature, "signature")?.clone(), given(handler, "handler")?);
+        // SAFETY: the caller answers for the handler.
+        Ok(unsafe { Callback::from_raw_with_tail_calls(signature, handler, data) }?)
+    })
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn thunkit_tail_call(
+    tail: Option<&mut TailCall>,
+    handle: Option<&Handle>,
+    function: *const c_void,
+    arguments: *const *const c_void,
+) -> bool {
+    checked(|| {
+        let (tail, caller) = (given(tail, "tail")?, &given(handle, "caller")?.caller);
+        // SAFETY: the caller promises what `call_raw` asks.
+        Ok(unsafe {
+            tail.call_raw(
+                caller,
+                function,
+                items(arguments, caller.signature().parameters().len(), "arguments")?,
+            )
+        }?)
     })
 }
 

@@ -1,14 +1,13 @@
 //! `thunkit_closure` and `thunkit_wide`.
 //!
-//! The usual signatures need only a slot, or a few instructions of the library's text. Any other takes a
-//! callback whose handler makes a call.
+//! The usual signatures need only a slot, or a few instructions of the library's text. Any other takes an
+//! adapter, which has nothing to do after its target, and so may be freed by that.
 
 use std::ffi::{c_uint, c_void};
 use std::ptr::{self, NonNull};
-use std::slice;
 
-use thunkit::private::places;
-use thunkit::{Callback, Caller, Error, Parameter, ReprC, Signature};
+use thunkit::adapt::{Adapter, Recipe};
+use thunkit::{Caller, Error, Parameter, ReprC, Signature};
 use thunkit_abi::{Direction, Location, Register};
 use thunkit_engine::{Bound, Code, Route, arch, chain};
 
@@ -27,8 +26,7 @@ enum Closure {
     Slot(Bound),
     /// Code of the library's own.
     Text(Code),
-    /// The second is the first's data.
-    Relay(Callback, #[allow(dead_code, reason = "it is kept alive")] Box<Relay>),
+    Adapter(Adapter),
 }
 
 /// A signature, and the same with a context added.
@@ -111,56 +109,6 @@ impl Pair {
     }
 }
 
-/// The data of a handler that calls on with one argument more or less.
-struct Relay {
-    caller: Caller,
-    index: usize,
-    /// What to call, with which context. If there is none, the argument at `index` points to a wide pointer.
-    bound: Option<Wide>,
-}
-
-impl Relay {
-    fn start(self, signature: Signature) -> Outcome<Closure> {
-        let relay = Box::new(self);
-        // SAFETY: the handler suits its data, which the closure keeps.
-        let callback =
-            unsafe { Callback::from_raw(signature, Self::handle, ptr::from_ref(&*relay).cast_mut().cast()) }?;
-        Ok(Closure::Relay(callback, relay))
-    }
-
-    /// The target may free the closure, so nothing of it is used afterwards.
-    unsafe extern "C-unwind" fn handle(
-        signature: &Signature,
-        result: *mut c_void,
-        arguments: *mut *mut c_void,
-        relay: *mut c_void,
-    ) {
-        // SAFETY: the data is a relay, the engine made a pointer for each argument, and the maker of the
-        // closure answers for its target.
-        unsafe {
-            let (relay, arguments) =
-                (&*relay.cast::<Self>(), slice::from_raw_parts(arguments, signature.parameters().len()));
-            let (before, after) = arguments.split_at(relay.index);
-            let wide = relay.bound.unwrap_or_else(|| **after[0].cast::<*const Wide>());
-            let (mut stack, mut heap) = ([std::mem::MaybeUninit::uninit(); 64], Vec::new());
-            let pointers = places(arguments.len() + 1, &mut stack, &mut heap);
-            let (after, start, chain) = match relay.bound {
-                Some(_) => (after, before.len() + 1, ptr::null_mut()),
-                None => (&after[1..], before.len(), wide.environment),
-            };
-            pointers[before.len()].write((&raw const wide.environment).cast_mut().cast::<c_void>());
-            // A wider copy would wait for the narrow stores that have just made the array.
-            let copy = |from: &[_], to: &mut [std::mem::MaybeUninit<_>]| {
-                to.iter_mut().zip(from).for_each(|(to, from)| _ = to.write(ptr::read_volatile(from)))
-            };
-            copy(before, pointers);
-            copy(after, &mut pointers[start..]);
-            let plan = relay.caller.plan().clone();
-            arch::call_with_chain(plan.get(), wide.code, result, pointers.as_ptr().cast(), chain);
-        }
-    }
-}
-
 fn slot(bound: Option<Bound>) -> Outcome<Closure> {
     Ok(Closure::Slot(bound.ok_or(Error::Exhausted)?))
 }
@@ -179,8 +127,8 @@ extern "C" fn thunkit_bind(
             Difference::Added(route) => slot(Bound::passing(route, code, context)),
             Difference::Shifted => slot(Bound::shifting(code, context)),
             Difference::Other => {
-                let bound = Some(Wide { code, environment: context });
-                Relay { caller: Caller::new(pair.with_context)?, index: pair.index, bound }.start(pair.plain)
+                let plan = Recipe::new(pair.with_context, pair.plain).bind(pair.index, context).plan()?;
+                Ok(Closure::Adapter(plan.adapt(code.cast())?))
             }
         }
     })
@@ -203,8 +151,12 @@ extern "C" fn thunkit_wide_split(signature: Option<&Signature>, position: c_uint
         match pair.difference()? {
             Difference::Added(Route::Register(number)) => Ok(Closure::Text(chain::argument_to_chain(number))),
             Difference::Shifted => Ok(Closure::Text(chain::first_argument_to_chain())),
-            _ => Relay { caller: Caller::new(pair.plain)?, index: pair.index, bound: None }
-                .start(pair.with_context),
+            _ => {
+                let mut recipe = thunkit_abi::adapt::Recipe::new(pair.plain, pair.with_context);
+                recipe.wide = Some(pair.index);
+                // Its own target is never used.
+                Ok(Closure::Adapter(Recipe::from(recipe).plan()?.adapt(ptr::dangling())?))
+            }
         }
     })
 }
@@ -215,7 +167,7 @@ extern "C" fn thunkit_closure_function(closure: Option<&Closure>) -> Code {
         None => ptr::null(),
         Some(Closure::Slot(bound)) => bound.code(),
         Some(Closure::Text(code)) => *code,
-        Some(Closure::Relay(callback, _)) => callback.address().cast(),
+        Some(Closure::Adapter(adapter)) => adapter.address().cast(),
     }
 }
 

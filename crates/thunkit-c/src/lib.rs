@@ -2,6 +2,7 @@
 //!
 //! A C pointer that may be null is an `Option` of a reference or a `Box` here.
 
+mod adapt;
 mod call;
 mod closure;
 mod declarations;

@@ -26,7 +26,7 @@ const MAX_DEPTH: u32 = 130;
 
 /// `thunkit_value`.
 #[repr(C)]
-struct CValue {
+pub struct CValue {
     kind: c_uint,
     length: usize,
     content: Content,
@@ -44,7 +44,7 @@ impl CValue {
     /// # Safety
     /// The content is what the kind says.
     #[inline]
-    unsafe fn to_rust(&self, depth: u32) -> Outcome<Value> {
+    pub unsafe fn to_rust(&self, depth: u32) -> Outcome<Value> {
         // SAFETY: as the caller promises.
         unsafe {
             Ok(match self.kind {

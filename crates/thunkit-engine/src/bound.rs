@@ -78,12 +78,33 @@ unsafe impl Send for Bound {}
 unsafe impl Sync for Bound {}
 
 impl Bound {
+    /// A slot whose cell is still to be filled in.
+    #[inline]
+    pub(crate) fn unset(pool: &'static Pool) -> Option<Self> {
+        Some(Self { pool, cell: pool.allocate()? })
+    }
+
+    #[inline]
+    pub(crate) fn cell(&self) -> NonNull<Cell> {
+        self.cell
+    }
+
     #[inline]
     fn new(pool: &'static Pool, words: [Code; 3]) -> Option<Self> {
-        let cell = pool.allocate()?;
         // SAFETY: all but the first word of a cell is its user's.
-        unsafe { cell.cast::<Code>().add(1).cast().write(words) };
-        Some(Self { pool, cell })
+        Self::unset(pool).inspect(|bound| unsafe { bound.cell.cast::<Code>().add(1).cast().write(words) })
+    }
+
+    /// The word that the slot jumps through.
+    #[inline]
+    pub(crate) fn target<T>(&self) -> NonNull<T> {
+        // SAFETY: it is inside the cell.
+        unsafe { self.cell.cast::<Code>().add(3).cast() }
+    }
+
+    /// A slot that adds `offset` to one of [`arch::ADJUSTED`].
+    pub(crate) fn adjusting(number: u8, target: Code, offset: *mut ()) -> Option<Self> {
+        Self::new(arch::adjusting_slots(number), [core::ptr::null(), offset, target])
     }
 
     /// The bytes of context that [`Self::lending`] has room for. They are aligned to 8.

@@ -1,11 +1,18 @@
 //! What the leaf compilers of all architectures share.
 
-/// Where a routine's leaves are in their buffer. The entering leaf is first.
+/// Where a routine's leaves are in their buffer.
 pub struct Leaves {
-    /// The offset of the leaving leaf, which is empty if the frame moves the result.
-    pub leave: usize,
-    /// The length of both.
+    /// The offset of each: the entering and the leaving leaf, or an adapter's legs. One that is not needed
+    /// is empty.
+    pub starts: [usize; 4],
+    /// The length of all.
     pub len: usize,
+}
+
+impl Leaves {
+    pub(crate) fn two(leave: usize, len: usize) -> Self {
+        Self { starts: [0, leave, len, len], len }
+    }
 }
 
 /// Writes code into a buffer. What does not fit is only counted, so an empty buffer measures.

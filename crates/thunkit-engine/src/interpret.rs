@@ -91,9 +91,15 @@ fn extend(size: u32, extension: Extension) -> Action {
 }
 
 /// # Safety
-/// The pointers are the bases that the steps were lowered for.
+/// The pointers are the bases that the steps were lowered for. `room` is where the destination will be when
+/// the target runs.
 #[inline(always)]
-unsafe fn run(steps: &[Step], sources: *const *const u8, destination: *mut u8, result: *mut u8) {
+pub(crate) unsafe fn run(
+    steps: &[Step],
+    sources: *const *const u8,
+    [destination, room]: [*mut u8; 2],
+    result: *mut u8,
+) {
     for step in steps {
         // SAFETY: the plan keeps each step inside its value, and the layout inside the frame.
         unsafe {
@@ -120,7 +126,7 @@ unsafe fn run(steps: &[Step], sources: *const *const u8, destination: *mut u8, r
                     );
                 }
                 Action::AddressOfSource => address(from()),
-                Action::AddressInRoom => address(destination.offset(step.from as isize)),
+                Action::AddressInRoom => address(room.wrapping_offset(step.from as isize)),
                 Action::AddressOfResult => address(result),
                 Action::Constant => word(step.size.into()),
                 Action::CopyToStack => {
@@ -145,7 +151,7 @@ fn warm(plan: &Prepared, direction: Direction) {
     if left != 0 {
         countdown.store(left - 1, Relaxed);
         // SAFETY: only plans in the table have a countdown, and those last for ever.
-        promote::tick(unsafe { &*ptr::from_ref(plan) }, direction, left - 1);
+        promote::tick(unsafe { &*ptr::from_ref(plan) }, direction as usize, left - 1);
     }
 }
 
@@ -160,7 +166,7 @@ pub(crate) unsafe extern "C" fn enter_call(
     args: *const *const u8,
 ) {
     // SAFETY: as the caller promises.
-    unsafe { run(plan.call.steps(Phase::Enter), args, room, result) };
+    unsafe { run(plan.call.steps(Phase::Enter), args, [room; 2], result) };
     warm(plan, Direction::Call);
 }
 
@@ -170,7 +176,7 @@ pub(crate) unsafe extern "C" fn enter_call(
 /// As for [`enter_call`].
 pub(crate) unsafe extern "C" fn leave_call(plan: &Prepared, room: *mut u8, result: *mut u8) {
     // SAFETY: as the caller promises.
-    unsafe { run(plan.call.steps(Phase::Leave), &room.cast_const(), result, result) }
+    unsafe { run(plan.call.steps(Phase::Leave), &room.cast_const(), [result; 2], result) }
 }
 
 /// Makes a callback's array of pointers from the image and the caller's stack arguments.
@@ -179,7 +185,7 @@ pub(crate) unsafe extern "C" fn leave_call(plan: &Prepared, room: *mut u8, resul
 /// `room` is laid out for the plan, and the native caller passed what the plan says.
 pub(crate) unsafe extern "C" fn enter_callback(plan: &Prepared, room: *mut u8, stack: *const u8) {
     // SAFETY: as the caller promises.
-    unsafe { run(plan.callback.steps(Phase::Enter), [room, stack].as_ptr(), room, room) };
+    unsafe { run(plan.callback.steps(Phase::Enter), [room, stack].as_ptr(), [room; 2], room) };
     warm(plan, Direction::Callback);
 }
 
@@ -189,5 +195,5 @@ pub(crate) unsafe extern "C" fn enter_callback(plan: &Prepared, room: *mut u8, s
 /// As for [`enter_callback`].
 pub(crate) unsafe extern "C" fn leave_callback(plan: &Prepared, room: *mut u8) {
     // SAFETY: as the caller promises.
-    unsafe { run(plan.callback.steps(Phase::Leave), &room.cast_const(), room, room) }
+    unsafe { run(plan.callback.steps(Phase::Leave), &room.cast_const(), [room; 2], room) }
 }

@@ -87,7 +87,9 @@ pub(crate) struct Layout {
     /// From the room to the scratch.
     pub scratch: u32,
     pub room: u32,
-    align: u32,
+    pub align: u32,
+    /// Bytes of stack arguments.
+    pub stack: u32,
     pub direction: Direction,
 }
 
@@ -101,6 +103,7 @@ impl Layout {
         scratch: 0,
         room: 0,
         align: 16,
+        stack: 0,
         direction: Direction::Call,
     };
 
@@ -189,6 +192,7 @@ impl Survey {
             scratch,
             room: scratch + needs.scratch,
             align: needs.align,
+            stack: needs.stack,
             ..layout
         };
         Layout { entry: geometry::entry(&layout), ..layout }

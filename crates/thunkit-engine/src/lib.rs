@@ -8,6 +8,7 @@
 
 #![no_std]
 
+pub mod adapter;
 mod arena;
 mod bound;
 pub mod chain;
@@ -15,6 +16,8 @@ mod closure;
 #[cfg(feature = "compile")]
 mod code;
 mod counters;
+#[cfg(feature = "compile")]
+mod hot;
 mod interpret;
 pub mod layout;
 mod policy;
@@ -22,6 +25,7 @@ mod prepared;
 mod slots;
 mod stage;
 mod table;
+pub mod tail;
 
 #[cfg_attr(not(feature = "compile"), path = "promote_never.rs")]
 mod promote;
@@ -34,6 +38,7 @@ pub mod arch;
 #[cfg_attr(windows, path = "os/windows.rs")]
 pub mod os;
 
+pub use adapter::{Adapted, Adapting};
 pub use bound::{Bound, Route, Target, reserve_bound_slots};
 pub use closure::{CLOSURE_SLOTS, Closure, Handler};
 #[cfg(feature = "compile")]

@@ -78,7 +78,7 @@ pub struct Prepared {
     pub(crate) next: *const Prepared,
     /// Finds the real plan, if this one only stands in for it.
     pub(crate) resolver: Option<Stage>,
-    pub(crate) promotion: Promotion,
+    pub(crate) promotion: Promotion<Prepared>,
 }
 
 // SAFETY: whatever changes after a plan is built is atomic, and the pointers lead to constant data.
@@ -155,7 +155,7 @@ fn total_size(arguments: usize, step_counts: [[u32; 2]; 2]) -> usize {
     size_of::<Prepared>() + arguments * size_of::<Shape>() + steps * size_of::<Step>()
 }
 
-const DIRECTIONS: [Direction; 2] = [Direction::Call, Direction::Callback];
+pub(crate) const DIRECTIONS: [Direction; 2] = [Direction::Call, Direction::Callback];
 
 /// A plan that has been measured, and can now be written into memory of the right size.
 pub(crate) struct Blueprint<'p, A> {

@@ -5,17 +5,15 @@
 //! claims a routine with one atomic operation, and writes to pages that nobody else has.
 
 use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
-use core::sync::atomic::{AtomicPtr, AtomicU8, AtomicUsize};
+use core::sync::atomic::{AtomicPtr, AtomicU8, AtomicU32, AtomicUsize};
 use core::{ptr, slice};
-
-use thunkit_abi::Direction;
 
 use crate::arch;
 use crate::arena::Arena;
 use crate::counters::{count, counters};
 use crate::os;
 use crate::policy::SealError;
-use crate::{Prepared, Tier, policy};
+use crate::{Leaves, Tier, policy};
 
 /// Interpreted runs before promotion: about as many as cost what a page costs.
 const HOT_AFTER: u32 = 512;
@@ -30,23 +28,33 @@ const BATCH: usize = 32;
 /// 32 MiB of leaves. Past that, plans stay interpreted.
 static PAGES: Arena<128> = Arena::new();
 
-/// For each direction, a stack of warm plans. A plan is pushed at most once, so a pop cannot mistake a
-/// changed stack for the one that it saw.
-static WARM: [AtomicPtr<Prepared>; 2] = [const { AtomicPtr::new(ptr::null_mut()) }; 2];
-
-/// A plan's progress towards compiled leaves.
-pub(crate) struct Promotion {
-    flags: AtomicU8,
-    next_warm: [AtomicPtr<Prepared>; 2],
+/// A kind of plan. It has one or two routines, which are promoted apart.
+pub trait Hot: Sized + 'static {
+    const ROUTINES: &[usize];
+    /// The top of a stack of warm plans. A plan is pushed at most once, so a pop cannot mistake a changed
+    /// stack for the one that it saw.
+    fn warm(routine: usize) -> &'static AtomicPtr<Self>;
+    fn promotion(&self) -> &Promotion<Self>;
+    /// Interpreted runs left until promotion, or 0 if none is coming.
+    fn countdown(&self, routine: usize) -> &AtomicU32;
+    fn compile(&self, routine: usize, buffer: &mut [u8]) -> Leaves;
+    /// Either executor can finish what the other began, so the leaves may take over in any order.
+    fn publish(&self, routine: usize, leaves: [*mut (); 4]);
 }
 
-// The flags. The first two are shifted by the direction.
+/// A plan's progress towards compiled leaves.
+pub struct Promotion<T> {
+    flags: AtomicU8,
+    next_warm: [AtomicPtr<T>; 2],
+}
+
+// The flags. The first two are shifted by the routine.
 const CLAIMED: u8 = 1;
 const LISTED: u8 = 4;
 const COUNTED_COMPILED: u8 = 16;
 const COUNTED_REFUSED: u8 = 32;
 
-impl Promotion {
+impl<T> Promotion<T> {
     pub const fn new() -> Self {
         Self { flags: AtomicU8::new(0), next_warm: [const { AtomicPtr::new(ptr::null_mut()) }; 2] }
     }
@@ -58,122 +66,113 @@ impl Promotion {
 }
 
 /// Starts a plan that has just entered the table on its way.
-pub(crate) fn admit(plan: &'static Prepared) {
+pub(crate) fn admit<T: Hot>(plan: &'static T) {
     match Tier::current() {
         Tier::Off => {}
         Tier::Auto => {
-            [&plan.call, &plan.callback].iter().for_each(|it| it.countdown.store(HOT_AFTER, Relaxed))
+            T::ROUTINES.iter().for_each(|&routine| plan.countdown(routine).store(HOT_AFTER, Relaxed))
         }
-        Tier::Always => promote(plan, &[Direction::Call, Direction::Callback]),
+        Tier::Always => promote(plan, T::ROUTINES),
     }
 }
 
-/// Compiles both directions of a plan of the table, if that is allowed. Says whether it has leaves now.
-pub fn compile_now(plan: &'static Prepared) -> bool {
+/// Compiles all of a plan of the table, if that is allowed. Says whether it has leaves now.
+pub fn compile_now<T: Hot>(plan: &'static T) -> bool {
     if Tier::current() != Tier::Off {
-        promote(plan, &[Direction::Call, Direction::Callback]);
+        promote(plan, T::ROUTINES);
     }
-    plan.promotion.flags.load(Relaxed) & COUNTED_COMPILED != 0
+    plan.promotion().flags.load(Relaxed) & COUNTED_COMPILED != 0
 }
 
 /// Acts on a routine's countdown.
 #[inline(always)]
-pub(crate) fn tick(plan: &'static Prepared, direction: Direction, left: u32) {
+pub(crate) fn tick<T: Hot>(plan: &'static T, routine: usize, left: u32) {
     #[cold]
     #[inline(never)]
-    fn act(plan: &'static Prepared, direction: Direction, left: u32) {
-        if left == 0 { promote(plan, &[direction]) } else { push_warm(plan, direction) }
+    fn act<T: Hot>(plan: &'static T, routine: usize, left: u32) {
+        if left == 0 { promote(plan, &[routine]) } else { push_warm(plan, routine) }
     }
     if left == 0 || left == WARM_AT {
-        act(plan, direction, left);
+        act(plan, routine, left);
     }
 }
 
-fn push_warm(plan: &'static Prepared, direction: Direction) {
-    if plan.promotion.set(LISTED << direction as u8) {
-        let _ = WARM[direction as usize].fetch_update(Release, Relaxed, |head| {
-            plan.promotion.next_warm[direction as usize].store(head, Relaxed);
+fn push_warm<T: Hot>(plan: &'static T, routine: usize) {
+    if plan.promotion().set(LISTED << routine) {
+        let _ = T::warm(routine).fetch_update(Release, Relaxed, |head| {
+            plan.promotion().next_warm[routine].store(head, Relaxed);
             Some(ptr::from_ref(plan).cast_mut())
         });
     }
 }
 
-fn pop_warm(direction: Direction) -> Option<&'static Prepared> {
-    // SAFETY: only `&'static Prepared` are pushed.
-    let plan = |pointer: *mut Prepared| unsafe { pointer.as_ref() };
-    let next = |head| Some(plan(head)?.promotion.next_warm[direction as usize].load(Relaxed));
-    plan(WARM[direction as usize].fetch_update(AcqRel, Acquire, next).ok()?)
+fn pop_warm<T: Hot>(routine: usize) -> Option<&'static T> {
+    // SAFETY: only `&'static T` are pushed.
+    let plan = |pointer: *mut T| unsafe { pointer.as_ref() };
+    let next = |head| Some(plan(head)?.promotion().next_warm[routine].load(Relaxed));
+    plan(T::warm(routine).fetch_update(AcqRel, Acquire, next).ok()?)
 }
 
 /// A routine that this thread has claimed.
-#[derive(Clone, Copy)]
-struct Job {
-    plan: &'static Prepared,
-    direction: Direction,
+struct Job<T: 'static> {
+    plan: &'static T,
+    routine: usize,
     /// The bytes of its leaves, in whole cache lines.
     len: usize,
 }
 
-impl Job {
+impl<T: Hot> Job<T> {
     /// Claims a routine, unless it is taken or its leaves need more than `limit` bytes.
-    fn claim(plan: &'static Prepared, direction: Direction, limit: usize) -> Option<Self> {
-        let len = arch::compile(&plan.plan(), &plan.routine(direction).layout, &mut [])
-            .len
-            .next_multiple_of(CACHE_LINE);
-        (len <= limit && plan.promotion.set(CLAIMED << direction as u8)).then_some(Self {
-            plan,
-            direction,
-            len,
-        })
+    fn claim(plan: &'static T, routine: usize, limit: usize) -> Option<Self> {
+        let len = plan.compile(routine, &mut []).len.next_multiple_of(CACHE_LINE);
+        (len <= limit && plan.promotion().set(CLAIMED << routine)).then_some(Self { plan, routine, len })
     }
 
     fn give_up(self, error: SealError) {
         match error {
             SealError::Refused => count_refusal(self.plan),
             SealError::NoMemory => {
-                self.plan.promotion.flags.fetch_and(!(CLAIMED << self.direction as u8), Relaxed);
-                self.plan.routine(self.direction).countdown.store(RETRY_AFTER, Relaxed);
+                self.plan.promotion().flags.fetch_and(!(CLAIMED << self.routine), Relaxed);
+                self.plan.countdown(self.routine).store(RETRY_AFTER, Relaxed);
             }
         }
     }
 }
 
-fn count_refusal(plan: &Prepared) {
-    if plan.promotion.set(COUNTED_REFUSED) {
+fn count_refusal(plan: &impl Hot) {
+    if plan.promotion().set(COUNTED_REFUSED) {
         count(&counters().refused);
     }
 }
 
-fn promote(plan: &'static Prepared, directions: &[Direction]) {
-    let is_claimed =
-        |&direction: &Direction| plan.promotion.flags.load(Relaxed) & CLAIMED << direction as u8 != 0;
-    if directions.iter().all(is_claimed) {
+fn promote<T: Hot>(plan: &'static T, routines: &[usize]) {
+    if routines.iter().all(|routine| plan.promotion().flags.load(Relaxed) & CLAIMED << routine != 0) {
         return;
     }
     if !policy::may_seal() {
         return count_refusal(plan);
     }
-    let mut jobs = [None; BATCH];
+    let mut jobs = [const { None }; BATCH];
     let mut used = 0;
-    for (job, &direction) in jobs.iter_mut().zip(directions) {
-        *job = Job::claim(plan, direction, usize::MAX);
-        used += job.map_or(0, |job| job.len);
+    for (job, &routine) in jobs.iter_mut().zip(routines) {
+        *job = Job::claim(plan, routine, usize::MAX);
+        used += job.as_ref().map_or(0, |job| job.len);
     }
     if used == 0 {
         return;
     }
     let len = used.next_multiple_of(os::page_size());
-    for job in &mut jobs[directions.len()..] {
-        let Some(warm) = pop_warm(directions[0]) else { break };
-        *job = Job::claim(warm, directions[0], len - used);
-        used += job.map_or(0, |job| job.len);
+    for job in &mut jobs[routines.len()..] {
+        let Some(warm) = pop_warm(routines[0]) else { break };
+        *job = Job::claim(warm, routines[0], len - used);
+        used += job.as_ref().map_or(0, |job| job.len);
     }
     if let Err(error) = write_and_seal(&jobs, used, len) {
         jobs.into_iter().flatten().for_each(|job| job.give_up(error));
     }
 }
 
-fn write_and_seal(jobs: &[Option<Job>; BATCH], used: usize, len: usize) -> Result<(), SealError> {
+fn write_and_seal<T: Hot>(jobs: &[Option<Job<T>>; BATCH], used: usize, len: usize) -> Result<(), SealError> {
     // Leaves that all began a page would compete for one set of the instruction cache.
     static STAGGER: AtomicUsize = AtomicUsize::new(0);
     let mut at = STAGGER.fetch_add(used / CACHE_LINE, Relaxed) % ((len - used) / CACHE_LINE + 1) * CACHE_LINE;
@@ -182,24 +181,20 @@ fn write_and_seal(jobs: &[Option<Job>; BATCH], used: usize, len: usize) -> Resul
     // SAFETY: the arena gave these bytes to us alone.
     let code = unsafe { slice::from_raw_parts_mut(pages.as_ptr(), len) };
     code.fill(arch::TRAP);
-    let entries = jobs.map(|job| {
-        job.map(|job| {
-            let leaves =
-                arch::compile(&job.plan.plan(), &job.plan.routine(job.direction).layout, &mut code[at..]);
-            let entries = [at, at + leaves.leave];
+    let entries = jobs.each_ref().map(|job| {
+        job.as_ref().map(|job| {
+            let start = pages.as_ptr().wrapping_add(at);
+            let leaves = job.plan.compile(job.routine, &mut code[at..]);
             at += job.len;
-            entries.map(|offset| pages.as_ptr().wrapping_add(offset).cast::<()>())
+            leaves.starts.map(|offset| start.wrapping_add(offset).cast::<()>())
         })
     });
     // SAFETY: they are whole pages of ours, and `code` is not used again.
     unsafe { policy::seal(pages, len) }?;
 
-    // Either executor can finish what the other began, so the order of these stores does not matter.
-    for (job, [enter, leave]) in jobs.iter().flatten().zip(entries.into_iter().flatten()) {
-        let routine = job.plan.routine(job.direction);
-        routine.leave.store(leave, Release);
-        if routine.layout.grower().is_some() { &routine.grown } else { &routine.enter }.store(enter, Release);
-        if job.plan.promotion.set(COUNTED_COMPILED) {
+    for (job, leaves) in jobs.iter().flatten().zip(entries.into_iter().flatten()) {
+        job.plan.publish(job.routine, leaves);
+        if job.plan.promotion().set(COUNTED_COMPILED) {
             count(&counters().compiled);
         }
     }

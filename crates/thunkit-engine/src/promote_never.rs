@@ -1,24 +1,26 @@
 //! Promotion in a build that leaves the compiler out.
 
-use thunkit_abi::Direction;
+use core::marker::PhantomData;
 
-use crate::Prepared;
+/// A kind of plan.
+pub trait Hot: 'static {}
 
-pub(crate) struct Promotion;
+impl Hot for crate::Prepared {}
+impl Hot for crate::Adapting<'static> {}
 
-impl Promotion {
+pub struct Promotion<T>(PhantomData<T>);
+
+impl<T> Promotion<T> {
     pub const fn new() -> Self {
-        Self
+        Self(PhantomData)
     }
 }
 
-pub(crate) fn admit(plan: &'static Prepared) {
-    let Promotion = plan.promotion;
-}
+pub(crate) fn admit<T>(_: &'static T) {}
 
-pub(crate) fn tick(_: &'static Prepared, _: Direction, _: u32) {}
+pub(crate) fn tick<T>(_: &'static T, _: usize, _: u32) {}
 
 /// Says that the plan has no leaves.
-pub fn compile_now(_: &'static Prepared) -> bool {
+pub fn compile_now<T: Hot>(_: &'static T) -> bool {
     false
 }

@@ -7,10 +7,11 @@ use std::sync::Arc;
 use std::{fmt, slice};
 
 use thunkit_abi::Direction;
-use thunkit_engine::{CLOSURE_SLOTS, Cell, Closure, Handler, Prepared, Room, Staged, arch};
+use thunkit_engine::{CLOSURE_SLOTS, Cell, Closure, Code, Handler, Prepared, Room, Staged, arch};
 
 use crate::checked::places;
 use crate::plan::ReadyPlan;
+use crate::tail::RawTailHandler;
 use crate::value::Quick;
 use crate::{Error, Signature, VaList, Value};
 
@@ -32,9 +33,10 @@ unsafe impl Sync for Callback {}
 
 /// A handler's context, which starts with the signature that a [`RawHandler`] is promised.
 #[repr(C)]
-struct Shared {
-    signature: Signature,
-    plan: ReadyPlan,
+pub(crate) struct Shared {
+    pub signature: Signature,
+    pub plan: ReadyPlan,
+    pub tail_handler: Option<RawTailHandler>,
     /// The handler's data, if it is ours: its address, and how to drop it.
     owned: Option<(*mut c_void, DropData)>,
 }
@@ -51,13 +53,11 @@ impl Callback {
         signature: Signature,
         handler: F,
     ) -> Result<Self, Error> {
-        let quick: Box<[_]> =
-            signature.parameters().iter().map(|parameter| Quick::of(&parameter.ty)).collect();
-        let shared = Arc::new((signature.clone(), quick, handler));
+        let shared = Arc::new((signature.clone(), quick_rules(&signature), handler));
         Self::raw(signature, move |result, pointers| {
             let (signature, quick, handler) = &*Arc::clone(&shared);
             // SAFETY: the engine passes a pointer to each argument, and memory for the result.
-            unsafe { answer(signature, quick, result, pointers, handler) }
+            unsafe { answer(signature, quick, result, pointers, |values| Some(handler(values))) }
         })
     }
 
@@ -76,20 +76,33 @@ impl Callback {
             pointers: *mut *mut c_void,
             handler: *mut c_void,
         ) {
-            let len = signature.parameters().len() + usize::from(signature.is_variadic());
-            // SAFETY: the data is an `F`, and the engine made that many pointers.
-            unsafe { (*handler.cast::<F>())(result, slice::from_raw_parts(pointers, len)) }
+            // SAFETY: the data is an `F`, and the engine made the pointers.
+            unsafe { (*handler.cast::<F>())(result, pointers_of(signature, pointers)) }
         }
-        unsafe fn drop_handler<F>(handler: *mut c_void) {
-            // SAFETY: it came from a `Box<F>`.
-            drop(unsafe { Box::from_raw(handler.cast::<F>()) });
-        }
-        let data = Box::into_raw(Box::new(handler)).cast();
         // SAFETY: a `"C"` function can be called as `"C-unwind"`, and this one suits its data.
+        Self::owning(handler, |data| unsafe {
+            Self::from_raw(
+                signature,
+                std::mem::transmute::<*const (), RawHandler>(enter::<F> as *const ()),
+                data,
+            )
+        })
+    }
+
+    /// The callback that `make` makes from the address of a closure, which it then owns.
+    pub(crate) fn owning<F>(
+        closure: F,
+        make: impl FnOnce(*mut c_void) -> Result<Self, Error>,
+    ) -> Result<Self, Error> {
+        unsafe fn drop_closure<F>(closure: *mut c_void) {
+            // SAFETY: it came from a `Box<F>`.
+            drop(unsafe { Box::from_raw(closure.cast::<F>()) });
+        }
+        let data = Box::into_raw(Box::new(closure)).cast();
+        // SAFETY: the closure is dropped once, and nothing has called the callback yet.
         unsafe {
-            let enter = std::mem::transmute::<*const (), RawHandler>(enter::<F> as *const ());
-            let callback = Self::from_raw(signature, enter, data).inspect_err(|_| drop_handler::<F>(data))?;
-            (*callback.shared.as_ptr()).owned = Some((data, drop_handler::<F>));
+            let callback = make(data).inspect_err(|_| drop_closure::<F>(data))?;
+            (*callback.shared.as_ptr()).owned = Some((data, drop_closure::<F>));
             Ok(callback)
         }
     }
@@ -103,6 +116,22 @@ impl Callback {
         signature: Signature,
         handler: RawHandler,
         data: *mut c_void,
+    ) -> Result<Self, Error> {
+        let frame = arch::closure_frame(signature.convention());
+        // SAFETY: as the caller promises. A handler's context starts with the signature.
+        unsafe {
+            Self::in_frame(frame, signature, std::mem::transmute::<RawHandler, Handler>(handler), data, None)
+        }
+    }
+
+    /// # Safety
+    /// The handler suits the frame, and takes a [`Shared`] as its context.
+    pub(crate) unsafe fn in_frame(
+        frame: Code,
+        signature: Signature,
+        handler: Handler,
+        data: *mut c_void,
+        tail_handler: Option<RawTailHandler>,
     ) -> Result<Self, Error> {
         /// The frame reads its plan after the handler returns, so a plan that the handler might free is
         /// built again on the stack for each call.
@@ -120,15 +149,14 @@ impl Callback {
                 .unwrap_or(0)
         }
 
-        let (plan, frame) =
-            (ReadyPlan::of(&signature, Direction::Callback)?, arch::closure_frame(signature.convention()));
+        let plan = ReadyPlan::of(&signature, Direction::Callback)?;
         let prepared = plan.in_table().unwrap_or(&COPIED[plan.get().vector_width() / 32]);
         let cell = CLOSURE_SLOTS.allocate().ok_or(Error::Exhausted)?;
-        let shared = NonNull::from(Box::leak(Box::new(Shared { signature, plan, owned: None })));
-        // SAFETY: the cell is ours. The context is a `Shared`, which starts with the signature.
+        let shared =
+            NonNull::from(Box::leak(Box::new(Shared { signature, plan, tail_handler, owned: None })));
+        let (context, handler) = (shared.as_ptr().cast(), Some(handler));
+        // SAFETY: the cell is ours.
         unsafe {
-            let (context, handler) =
-                (shared.as_ptr().cast(), Some(std::mem::transmute::<RawHandler, Handler>(handler)));
             Closure::in_cell(cell).write(Closure {
                 code: [0; _],
                 plan: prepared,
@@ -187,17 +215,31 @@ impl fmt::Debug for Callback {
     }
 }
 
-/// Runs a handler of values.
+pub(crate) fn quick_rules(signature: &Signature) -> Box<[Quick]> {
+    signature.parameters().iter().map(|parameter| Quick::of(&parameter.ty)).collect()
+}
+
+/// # Safety
+/// The engine made the array for a handler of this signature, which is still running.
+#[inline(always)]
+pub(crate) unsafe fn pointers_of<'a>(signature: &Signature, pointers: *mut *mut c_void) -> &'a [*mut c_void] {
+    // SAFETY: as the caller promises.
+    unsafe {
+        slice::from_raw_parts(pointers, signature.parameters().len() + usize::from(signature.is_variadic()))
+    }
+}
+
+/// Runs a handler of values, and stores its result if it gives one.
 ///
 /// # Safety
 /// `quick` has those of the signature's parameters, and the pointers are as the engine passes them.
 #[inline]
-unsafe fn answer(
+pub(crate) unsafe fn answer(
     signature: &Signature,
     quick: &[Quick],
     result: *mut c_void,
     pointers: &[*mut c_void],
-    handler: impl Fn(&[Value]) -> Value,
+    handler: impl FnOnce(&[Value]) -> Option<Value>,
 ) {
     let (mut stack, mut heap) = ([const { MaybeUninit::uninit() }; 16], Vec::new());
     let values = places(pointers.len(), &mut stack, &mut heap);
@@ -214,6 +256,7 @@ unsafe fn answer(
         let values = ptr::from_mut(values) as *mut [Value];
         let value = handler(&*values);
         values.drop_in_place();
+        let Some(value) = value else { return };
         if let Err(error) = value.write_to(signature.result(), result.cast()) {
             panic!("the handler of `{signature}` returned a wrong result: {error}");
         }
@@ -225,7 +268,7 @@ unsafe fn answer(
 }
 
 /// Whether the value, stored as this type, holds the address of its own text.
-fn lends_text(value: &Value, ty: &crate::Type) -> bool {
+pub(crate) fn lends_text(value: &Value, ty: &crate::Type) -> bool {
     match (value, ty.record(), ty.elements()) {
         (Value::Text(_), ..) => ty.pointee().is_some(),
         (Value::List(values), _, Some((element, _))) => values.iter().any(|value| lends_text(value, element)),

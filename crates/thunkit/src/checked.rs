@@ -101,13 +101,13 @@ impl Caller {
         // SAFETY: as the caller promises. The count says that the arrays are as large as the rules ask.
         unsafe {
             if values.len() != self.rules.quick_count {
-                return self.call_generally(target, values, errno, take);
+                return self.call_slowly(target, values, errno, take);
             }
             for (index, value) in values.iter().enumerate() {
                 let (quick, offset) = self.rules.parameters.get_unchecked(index);
                 match quick.lend(value, || memory.add(*offset)) {
                     Some(pointer) => pointers.get_unchecked_mut(index).write(pointer),
-                    None => return self.call_generally(target, values, errno, take),
+                    None => return self.call_slowly(target, values, errno, take),
                 };
             }
             enter(self.plan.get(), target, memory, &pointers, errno);
@@ -120,12 +120,25 @@ impl Caller {
     /// # Safety
     /// As for [`Self::call`].
     #[cold]
-    unsafe fn call_generally<R>(
+    unsafe fn call_slowly<R>(
         &self,
         target: *const c_void,
         values: &[Value],
         errno: Option<&mut i32>,
         take: impl FnOnce(*const u8) -> Result<R, Error>,
+    ) -> Result<R, Error> {
+        self.with_converted(values, |plan, result, pointers| {
+            // SAFETY: as the caller promises.
+            unsafe { enter(plan, target, result, pointers, errno) };
+            take(result)
+        })
+    }
+
+    /// Converts any values, and lends `call` their plan, zeroed memory for the result, and pointers to them.
+    pub(crate) fn with_converted<R>(
+        &self,
+        values: &[Value],
+        call: impl FnOnce(&Prepared, *mut u8, &[MaybeUninit<*const c_void>]) -> Result<R, Error>,
     ) -> Result<R, Error> {
         let Rules { len, align, .. } = self.rules;
         let tail = self.tail(values)?;
@@ -147,12 +160,9 @@ impl Caller {
         let (mut stack, mut heap) = ([MaybeUninit::uninit(); ARGUMENTS_ON_STACK], Vec::new());
         let spare = places(tail.len(), &mut stack, &mut heap);
         let longer = (!tail.is_empty()).then(|| self.plan_tail(tail, spare, pointers)).transpose()?;
-        // SAFETY: as the caller promises, every pointer is set, and the result's memory comes first.
-        unsafe {
-            memory.write_bytes(0, self.signature.result().size() as usize);
-            enter(longer.as_ref().unwrap_or(&self.plan).get(), target, memory.cast(), pointers, errno);
-        }
-        take(memory.cast())
+        // SAFETY: the result's memory comes first.
+        unsafe { memory.write_bytes(0, self.signature.result().size() as usize) };
+        call(longer.as_ref().unwrap_or(&self.plan).get(), memory.cast(), pointers)
     }
 
     /// Converts variadic values into `spare`, sets the last pointers, and gives the plan of the whole call.

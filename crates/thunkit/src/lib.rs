@@ -95,6 +95,10 @@
 //!
 //! Turn a Rust closure into a C function pointer: see [`closure`].
 //!
+//! Give a function another convention or other parameters: see [`adapt`].
+//!
+//! Make calls that never grow the stack: see [`tail`].
+//!
 //! Get ready before entering a sandbox: see [`engine`].
 //!
 //! # Features
@@ -102,10 +106,11 @@
 //! | Feature | Default | Gives |
 //! |---|---|---|
 //! | `compile` | on | The leaf compiler. Without it no page is ever made executable. |
-//! | `derive` | on | `#[derive(ReprC)]`. |
+//! | `derive` | on | `#[derive(ReprC)]` and the other procedural macros. |
 //!
 //! The minimum Rust version is 1.89.
 
+pub mod adapt;
 mod arity;
 mod call;
 mod callback;
@@ -117,6 +122,7 @@ mod header;
 mod library;
 mod plan;
 mod repr_c;
+pub mod tail;
 mod value;
 
 use arity::{for_each_arity, for_each_convention};
@@ -129,8 +135,8 @@ pub use repr_c::{FnPointer, ReprC, signature_of};
 pub use thunkit_abi::Convention;
 pub use thunkit_abi::parse::{Declarations, ParseError};
 pub use thunkit_abi::types::{
-    Basic, Bits, Character, Enumerator, Field, Float, Flow, Kind, Length, Parameter, Record, RecordBuilder,
-    Signature, Target, Type, TypeError,
+    Basic, Bits, Character, Enumerator, Field, Float, Flow, Kind, Length, Mode, Parameter, Record,
+    RecordBuilder, Signature, Target, Type, TypeError,
 };
 #[cfg(feature = "derive")]
 pub use thunkit_macros::ReprC;
@@ -141,4 +147,5 @@ pub use value::{Quad, VaList, VaListBuffer, Value};
 pub mod private {
     pub use crate::checked::places;
     pub use crate::repr_c::{enumeration, finish, transparent};
+    pub use crate::tail::driver::*;
 }

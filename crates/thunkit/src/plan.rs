@@ -7,6 +7,18 @@ use thunkit_engine::{Prepared, Room, arch, intern};
 
 use crate::{Error, Signature, Target};
 
+/// Fails if a signature is for another target, or this processor lacks vector registers of so many bytes.
+pub fn check_runs_here(signature: &Signature, vector_width: usize) -> Result<(), Error> {
+    let (target, host, bits) = (signature.target(), Target::HOST, 8 * vector_width);
+    Err(Error::Unsupported(match arch::missing_for_vectors(vector_width) {
+        _ if target != host => format!("the signature is for {target}, but this program runs on {host}"),
+        Some(feature) => format!(
+            "`{signature}` passes {bits}-bit vectors in registers, but this processor has no {feature}"
+        ),
+        None => return Ok(()),
+    }))
+}
+
 /// A plan of the table or, if that is full, one of our own that is always interpreted.
 pub struct ReadyPlan {
     prepared: NonNull<Prepared>,
@@ -21,23 +33,9 @@ unsafe impl Sync for ReadyPlan {}
 
 impl ReadyPlan {
     pub fn of(signature: &Signature, direction: Direction) -> Result<Self, Error> {
-        if signature.target() != Target::HOST {
-            return Err(Error::Unsupported(format!(
-                "the signature is for {}, but this program runs on {}",
-                signature.target(),
-                Target::HOST
-            )));
-        }
+        check_runs_here(signature, 0)?;
         let plan = Self::new(&signature.plan(direction)?.borrowed());
-        match arch::missing_for_vectors(plan.get().vector_width()) {
-            Some(feature) => {
-                let bits = 8 * plan.get().vector_width();
-                Err(Error::Unsupported(format!(
-                    "`{signature}` passes {bits}-bit vectors in registers, but this processor has no {feature}"
-                )))
-            }
-            None => Ok(plan),
-        }
+        check_runs_here(signature, plan.get().vector_width()).map(|()| plan)
     }
 
     /// The plan must be within its limits.

@@ -8,7 +8,9 @@
 
 use super::Rules;
 use super::homogeneous::Homogeneous;
-use crate::{CType, Cursor, Form, Location, Op, Place, Placement, Register, Role, Shape, VaArg, VaList};
+use crate::{
+    CType, Cursor, Form, Location, Op, Place, Placement, Register, Registers, Role, Shape, VaArg, VaList,
+};
 
 /// Argument registers in each bank.
 const REGISTERS: u8 = 8;
@@ -28,6 +30,10 @@ pub struct Arm64<const IS_APPLE: bool>;
 impl<const IS_APPLE: bool> Rules for Arm64<IS_APPLE> {
     const NAMES: [&str; 2] = if IS_APPLE { ["apple-arm64", "Apple's arm64"] } else { ["aapcs64", "AAPCS64"] };
     const VA_LIST_SIZE: usize = if IS_APPLE { 8 } else { 32 };
+    const PRESERVED: Registers =
+        Registers::integers(&[19, 20, 21, 22, 23, 24, 25, 26, 27, 28]).and(Registers::vectors(8, 15));
+    const VARIADIC: Registers =
+        Registers::integers(&[0, 1, 2, 3, 4, 5, 6, 7]).and(Registers::vectors(0, REGISTERS - 1));
 
     #[inline]
     fn classify(ty: impl CType, role: Role) -> [u8; 2] {
@@ -90,6 +96,7 @@ impl<const IS_APPLE: bool> Rules for Arm64<IS_APPLE> {
             };
             Placement {
                 is_underaligned: !by_address && align < shape.align(),
+                is_packed: flags & IS_PACKED != 0,
                 ..Placement::whole(size, location, rule)
             }
         });

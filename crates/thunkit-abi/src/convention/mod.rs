@@ -6,7 +6,7 @@ mod sysv64;
 mod vectorcall;
 mod win64;
 
-use crate::{CType, Cursor, Op, Place, Placement, Register, Role, Shape, VaArg, VaList};
+use crate::{CType, Cursor, Op, Place, Placement, Register, Registers, Role, Shape, VaArg, VaList};
 
 /// The rules of one convention.
 trait Rules {
@@ -14,6 +14,10 @@ trait Rules {
     const NAMES: [&str; 2];
     /// The size of a `va_list`.
     const VA_LIST_SIZE: usize;
+    /// The registers that a callee preserves, but for the stack's and the frame's.
+    const PRESERVED: Registers;
+    /// The registers in which a variadic callee may look for something.
+    const VARIADIC: Registers;
     /// The class bits of a [`Shape`].
     fn classify(ty: impl CType, role: Role) -> [u8; 2];
     fn place_result(shape: Shape) -> (Placement, Cursor);
@@ -101,6 +105,20 @@ macro_rules! conventions {
             pub(crate) fn va_start(self, cursor: Cursor, list: u32, visit: &mut dyn FnMut(Op, Place)) -> u32 {
                 match self {
                     $(Self::$variant => $module::$variant::va_start(cursor, list, visit),)*
+                }
+            }
+
+            /// The registers that a callee preserves, but for the stack's and the frame's.
+            pub const fn preserved(self) -> Registers {
+                match self {
+                    $(Self::$variant => $module::$variant::PRESERVED,)*
+                }
+            }
+
+            /// The registers in which a variadic callee may look for something.
+            pub const fn variadic_registers(self) -> Registers {
+                match self {
+                    $(Self::$variant => $module::$variant::VARIADIC,)*
                 }
             }
 

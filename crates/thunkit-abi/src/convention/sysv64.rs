@@ -11,7 +11,8 @@
 
 use super::Rules;
 use crate::{
-    CType, Cursor, Form, Location, Member, Op, Place, Placement, Register, Role, Shape, VaArg, VaList,
+    CType, Cursor, Form, Location, Member, Op, Place, Placement, Register, Registers, Role, Shape, VaArg,
+    VaList,
 };
 use Class::*;
 
@@ -172,6 +173,11 @@ pub struct SysV64;
 impl Rules for SysV64 {
     const NAMES: [&str; 2] = ["sysv64", "System V x86-64"];
     const VA_LIST_SIZE: usize = 24;
+    /// `rbx`, and `r12` to `r15`.
+    const PRESERVED: Registers = Registers::integers(&[3, 12, 13, 14, 15]);
+    const VARIADIC: Registers = Registers::integers(&INTEGER_ARGUMENTS)
+        .and(Registers::integers(&[RAX]))
+        .and(Registers::vectors(0, VECTOR_ARGUMENTS - 1));
     /// `al`, which a variadic callee reads.
     const VECTOR_COUNT: Option<Register> = Some(Register::Integer(RAX));
 

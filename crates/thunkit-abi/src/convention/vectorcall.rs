@@ -8,7 +8,7 @@
 use super::Rules;
 use super::homogeneous::Homogeneous;
 use super::win64::{BY_ADDRESS, INTEGER, Win64};
-use crate::{CType, Cursor, Form, Op, Place, Placement, Role, Shape, VaArg, VaList};
+use crate::{CType, Cursor, Form, Op, Place, Placement, Registers, Role, Shape, VaArg, VaList};
 
 const VECTOR_ARGUMENTS: u8 = 6;
 
@@ -26,6 +26,8 @@ fn members(shape: Shape) -> Option<(Homogeneous, bool)> {
 impl Rules for Vectorcall {
     const NAMES: [&str; 2] = ["vectorcall", "Microsoft's vectorcall"];
     const VA_LIST_SIZE: usize = Win64::VA_LIST_SIZE;
+    const PRESERVED: Registers = Win64::PRESERVED;
+    const VARIADIC: Registers = Win64::VARIADIC;
 
     fn classify(ty: impl CType, role: Role) -> [u8; 2] {
         let is_member =

@@ -9,7 +9,9 @@
 //! ```
 
 use super::Rules;
-use crate::{CType, Cursor, Form, Location, Op, Place, Placement, Register, Role, Shape, VaArg, VaList};
+use crate::{
+    CType, Cursor, Form, Location, Op, Place, Placement, Register, Registers, Role, Shape, VaArg, VaList,
+};
 
 const RAX: Register = Register::Integer(0);
 /// `rcx`, `rdx`, `r8`, `r9`.
@@ -37,6 +39,10 @@ impl Win64 {
 impl Rules for Win64 {
     const NAMES: [&str; 2] = ["win64", "Microsoft x64"];
     const VA_LIST_SIZE: usize = 8;
+    /// `rbx`, `rsi`, `rdi`, `r12` to `r15`, and `xmm6` to `xmm15`.
+    const PRESERVED: Registers =
+        Registers::integers(&[3, 6, 7, 12, 13, 14, 15]).and(Registers::vectors(6, 15));
+    const VARIADIC: Registers = Registers::integers(&INTEGER_ARGUMENTS).and(Registers::vectors(0, 3));
 
     fn classify(ty: impl CType, role: Role) -> [u8; 2] {
         let is_result = matches!(role, Role::Result | Role::WidenedResult);

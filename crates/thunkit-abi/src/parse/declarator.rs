@@ -260,7 +260,9 @@ impl Parser<'_> {
             ));
         }
         let name = declared.name.map(|name| name.of(self.text).into());
-        Ok(Parameter { name, ty: declared.ty, flow, length: declared.length })
+        let mut parameter = Parameter::from(declared.ty);
+        (parameter.name, parameter.flow, parameter.length) = (name, flow, declared.length);
+        Ok(parameter)
     }
 
     /// `[in]`, `[out]` or `[in, out]`. Microsoft's pages add `optional`.

@@ -10,7 +10,7 @@ mod ty;
 use std::fmt;
 
 pub use record::{Bits, Field, Record, RecordBuilder};
-pub use signature::{Flow, Length, Parameter, Signature};
+pub use signature::{Flow, Length, Mode, Parameter, Signature};
 pub use target::{Basic, Target};
 pub use ty::{Character, Enumerator, Float, Kind, Type};
 
@@ -43,7 +43,7 @@ macro_rules! ensure {
         }
     };
 }
-use ensure;
+pub(crate) use ensure;
 
 /// The candidate that `name` is most likely a slip for, if any is close.
 pub fn nearest<S: AsRef<str>>(name: &str, candidates: impl IntoIterator<Item = S>) -> Option<S> {

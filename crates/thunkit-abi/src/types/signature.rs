@@ -31,6 +31,42 @@ pub struct Parameter {
     pub flow: Flow,
     /// Its length, if it was declared as an array.
     pub length: Option<Length>,
+    /// How its value is passed. Any mode but the plain one makes [`Self::ty`] a pointer or a wide pointer.
+    pub mode: Mode,
+    /// The type of the value that a wide pointer leads to.
+    delayed: Option<Type>,
+}
+
+/// A way to pass a parameter. An adapter converts one to another.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    /// The callee gets a copy.
+    Value,
+    /// `[reference]`: it gets the address.
+    Reference,
+    /// `[copy]`: it gets the address of a private copy, which is written back when it returns.
+    Copy,
+    /// `[name]`: it gets a wide pointer that evaluates the argument at each call, and returns its address.
+    Name,
+    /// `[need]`: the same, but the argument is evaluated at most once.
+    Need,
+}
+
+impl Mode {
+    /// Every mode, with its word in a declaration.
+    pub const ALL: [(Self, &str); 5] = [
+        (Self::Value, "value"),
+        (Self::Reference, "reference"),
+        (Self::Copy, "copy"),
+        (Self::Name, "name"),
+        (Self::Need, "need"),
+    ];
+}
+
+impl std::fmt::Display for Mode {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.pad(Self::ALL[*self as usize].1)
+    }
 }
 
 /// Which way the data behind a pointer goes: `[in]`, `[out]` or `[in, out]`.
@@ -57,7 +93,7 @@ pub enum Length {
 
 impl From<Type> for Parameter {
     fn from(ty: Type) -> Self {
-        Self { name: None, ty, flow: Flow::In, length: None }
+        Self { name: None, ty, flow: Flow::In, length: None, mode: Mode::Value, delayed: None }
     }
 }
 
@@ -85,6 +121,11 @@ impl Parameter {
             _ => return Ok(()),
         };
         Ok(())
+    }
+
+    /// The type of the value that it stands for, whatever its mode.
+    pub fn value_type(&self) -> &Type {
+        self.delayed.as_ref().or(self.ty.pointee().filter(|_| self.mode != Mode::Value)).unwrap_or(&self.ty)
     }
 
     /// How errors speak of the parameter at this index.
@@ -246,6 +287,14 @@ impl Signature {
 
     /// The plan of a call or of a callback, if the signature's types can be passed.
     pub fn plan(&self, direction: Direction) -> Result<Plan<Vec<Shape>>, TypeError> {
+        self.plan_under(self.convention, direction)
+    }
+
+    pub(crate) fn plan_under(
+        &self,
+        convention: Convention,
+        direction: Direction,
+    ) -> Result<Plan<Vec<Shape>>, TypeError> {
         let (result, named) = (&self.result, self.named_parameters().len());
         ensure!(
             result.is_complete() || matches!(result.kind(), Kind::Void),
@@ -258,29 +307,24 @@ impl Signature {
             );
         }
         ensure!(
-            !self.is_variadic() || self.convention != Convention::Vectorcall,
+            !self.is_variadic() || convention != Convention::Vectorcall,
             "a `__vectorcall` function cannot be variadic"
         );
         let mut types = self.parameters.iter().map(|parameter| &parameter.ty).chain([result]);
-        if let Some(ty) = types.find(|ty| self.convention == Convention::Vectorcall && has_gnu_float(ty)) {
+        if let Some(ty) = types.find(|ty| convention == Convention::Vectorcall && has_gnu_float(ty)) {
             return Err(TypeError(format!("`__vectorcall` has no rule for the float in `{ty}`")));
         }
         let mut arguments = Vec::with_capacity(self.parameters.len() + 1);
         for (index, parameter) in self.parameters.iter().enumerate() {
             ensure!(parameter.ty.is_complete(), "{} has a type with no size", parameter.describe(index));
             arguments.push(
-                self.convention
-                    .shape(&parameter.ty, if index < named { Role::Named } else { Role::Variadic }),
+                convention.shape(&parameter.ty, if index < named { Role::Named } else { Role::Variadic }),
             );
         }
         if direction == Direction::Callback && self.is_variadic() {
             arguments.push(Shape::ELLIPSIS);
         }
-        let plan = Plan {
-            convention: self.convention,
-            result: self.convention.shape(result, Role::Result),
-            arguments,
-        };
+        let plan = Plan { convention, result: convention.shape(result, Role::Result), arguments };
         ensure!(
             plan.borrowed().is_within_limits(),
             "the arguments and the result take more than {MAX_VALUE_BYTES} bytes, or are too many"

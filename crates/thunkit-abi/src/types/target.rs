@@ -4,7 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use super::{Character, Float, Kind, Type, TypeError};
-use crate::{Convention, Register};
+use crate::{Convention, Machine, Register};
 
 /// A platform, which decides the sizes of types and the usual calling convention.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -163,6 +163,11 @@ impl Target {
 
     const fn is_aarch64(self) -> bool {
         matches!(self, Self::Aarch64Linux | Self::Aarch64Apple)
+    }
+
+    /// Its architecture.
+    pub const fn machine(self) -> &'static Machine {
+        if self.is_aarch64() { &Machine::AARCH64 } else { &Machine::X86_64 }
     }
 
     /// The name of a register, when so many bytes of it are used.

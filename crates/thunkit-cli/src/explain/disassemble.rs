@@ -4,7 +4,8 @@ use anyhow::{Result, ensure};
 use serde::Serialize;
 use thunkit::{Signature, Target};
 use thunkit_abi::Direction;
-use thunkit_engine::listing;
+use thunkit_abi::program::Program;
+use thunkit_engine::{adapter, listing};
 
 /// A leaf that leaves is empty if the frame moves the result itself.
 #[derive(Serialize)]
@@ -29,13 +30,28 @@ impl Leaves {
     }
 }
 
-pub fn leaves(signature: &Signature) -> Result<Leaves> {
-    let (target, host) = (signature.target(), Target::HOST);
+fn check_own(target: Target) -> Result<()> {
+    let host = Target::HOST;
     ensure!(target == host, "`--asm` shows this program's own code, which is for {host} and not {target}");
+    Ok(())
+}
+
+/// The leaf of each leg of an adapter.
+pub fn legs(target: Target, program: &Program<'_>) -> Result<[Vec<String>; 4]> {
+    check_own(target)?;
+    let mut code = vec![0; adapter::listing(program, &mut []).len];
+    let starts = adapter::listing(program, &mut code).starts;
+    Ok(std::array::from_fn(|leg| {
+        disassemble(&code[starts[leg]..*starts.get(leg + 1).unwrap_or(&code.len())])
+    }))
+}
+
+pub fn leaves(signature: &Signature) -> Result<Leaves> {
+    check_own(signature.target())?;
     let both = |direction| -> Result<_> {
         let plan = signature.plan(direction)?;
         let mut code = vec![0; listing(&plan.borrowed(), direction, &mut []).len];
-        let leave = listing(&plan.borrowed(), direction, &mut code).leave;
+        let leave = listing(&plan.borrowed(), direction, &mut code).starts[1];
         Ok([disassemble(&code[..leave]), disassemble(&code[leave..])])
     };
     let ([call, call_result], [callback, callback_result]) =

@@ -1,5 +1,6 @@
 //! `thunkit explain`.
 
+mod adapter;
 mod disassemble;
 mod model;
 mod text;
@@ -9,9 +10,11 @@ use std::io::{self, Write};
 
 use anyhow::{Context, Result};
 use clap::Args;
-use thunkit::{Convention, Target};
+use thunkit::adapt::Calling;
+use thunkit::{Convention, Declarations, Signature, Target};
 
 use crate::declaration::Headers;
+use adapter::Adapter;
 use model::Explanation;
 
 #[derive(Args)]
@@ -22,7 +25,13 @@ pub struct Options {
     /// Use this calling convention, and not the declaration's own: sysv64 or win64 on x86-64 Linux, win64 or vectorcall on Windows
     #[arg(long, value_name = "NAME")]
     convention: Option<Convention>,
-    /// Show the code that is generated for a call and for a callback
+    /// Show an adapter that is called as declared, and calls by this convention: a name, or registers as in 'arguments: rax rbx; result: rax'
+    #[arg(long, value_name = "CONVENTION")]
+    to: Option<String>,
+    /// Show an adapter that is called as declared, and calls a function of this prototype
+    #[arg(long, value_name = "DECLARATION")]
+    calls: Option<String>,
+    /// Show the code that is generated
     #[arg(long)]
     asm: bool,
     /// Print one JSON object
@@ -54,6 +63,10 @@ pub fn explain(options: &Options) -> Result<()> {
                     types.into_iter().map(|ty| signature.promoted(&ty).unwrap_or(ty)),
                 )?;
             }
+            if options.to.is_some() || options.calls.is_some() {
+                let adapter = adapter(options, signature, &mut declared.declarations)?;
+                return print(options, &adapter, Adapter::render);
+            }
             Explanation::of_function(&signature, options.asm)?
         }
         Err(error) => {
@@ -62,16 +75,26 @@ pub fn explain(options: &Options) -> Result<()> {
                 None if declared.declarations.last_text_has_functions() => vec![],
                 None => declared.declarations.last_types().to_vec(),
             };
-            if types.is_empty() {
+            if types.is_empty() || options.to.is_some() || options.calls.is_some() {
                 return Err(error);
             }
             Explanation::of_types(options.target, &types)
         }
     };
-    let printed = if options.json {
-        serde_json::to_string_pretty(&explanation)? + "\n"
-    } else {
-        text::render(&explanation)
+    print(options, &explanation, text::render)
+}
+
+fn adapter(options: &Options, wanted: Signature, declarations: &mut Declarations) -> Result<Adapter> {
+    let target = match &options.calls {
+        Some(text) => declarations.add(text).and_then(|all| all.only_signature())?,
+        None => wanted.clone(),
     };
+    let calling =
+        options.to.as_ref().map_or(Ok(Calling::of(&target)), |text| Calling::parse(options.target, text))?;
+    Adapter::new(wanted, target, calling, options.asm)
+}
+
+fn print<T: serde::Serialize>(options: &Options, found: &T, render: impl FnOnce(&T) -> String) -> Result<()> {
+    let printed = if options.json { serde_json::to_string_pretty(found)? + "\n" } else { render(found) };
     io::stdout().write_all(printed.as_bytes()).context("cannot write the explanation")
 }

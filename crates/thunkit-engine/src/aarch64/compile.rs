@@ -70,7 +70,7 @@ pub(crate) fn compile<A: ExactSizeIterator<Item = Shape> + Clone>(
         moves(&mut compiler, Phase::Leave);
         compiler.out.ret();
     }
-    Leaves { leave, len: compiler.out.len }
+    Leaves::two(leave, compiler.out.len)
 }
 
 struct Compiler<'a> {

@@ -14,6 +14,9 @@ pub const STATIC_CHAIN: u8 = 18;
 /// The registers of a C function's integer arguments.
 pub const SHIFTED: &[u8] = &[0, 1, 2, 3, 4, 5, 6, 7];
 
+/// Those that may have a method's object.
+pub(crate) const ADJUSTED: &[u8] = &[0];
+
 /// A pool whose slots start with `bti c` and these lines, and jump to `x16`. `2b + .Lthunkit_context` is the
 /// address of the cell's second word.
 macro_rules! pool {
@@ -62,6 +65,11 @@ pub(crate) fn passing_slots(number: u8) -> &'static Pool {
     PASSING[usize::from(number.min(8))]
 }
 
+/// Slots that add their cell's context to one of [`ADJUSTED`].
+pub(crate) fn adjusting_slots(_number: u8) -> &'static Pool {
+    pool!(32, "adr x16, 2b + .Lthunkit_context + 8; ldp x17, x16, [x16]; add x0, x0, x17")
+}
+
 pub(crate) fn shifting_slots() -> &'static Pool {
     pool!(
         64,
@@ -76,7 +84,7 @@ pub(crate) fn appending_slots() -> &'static Pool {
 }
 
 pub(crate) fn bound_pools() -> impl Iterator<Item = &'static Pool> {
-    LENDING.into_iter().chain(PASSING).chain([shifting_slots()])
+    LENDING.into_iter().chain(PASSING).chain([shifting_slots(), adjusting_slots(0)])
 }
 
 pub(crate) const APPENDING_FRAME: Code = append as Code;

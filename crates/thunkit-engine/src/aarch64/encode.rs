@@ -5,7 +5,7 @@ use crate::code::Encoder;
 pub const FP: u8 = 29;
 pub const SP: u8 = 31;
 /// Holds an offset that is too large for its instruction.
-const FAR: u8 = 15;
+pub const FAR: u8 = 15;
 
 /// `[base + offset]`.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -27,12 +27,12 @@ pub enum Access {
     LoadVector = 5,
 }
 
-fn registers(first: u8, second: u8, third: u8) -> u32 {
+pub fn registers(first: u8, second: u8, third: u8) -> u32 {
     u32::from(first) | u32::from(second) << 5 | u32::from(third) << 16
 }
 
 impl Encoder<'_> {
-    fn emit(&mut self, instruction: u32) {
+    pub fn emit(&mut self, instruction: u32) {
         self.bytes(&instruction.to_le_bytes());
     }
 

@@ -29,8 +29,15 @@ macro_rules! prologue {
 #[macro_export]
 macro_rules! epilogue {
     () => {
-        ".cfi_remember_state; ldp x29, x30, [sp], 32; .cfi_def_cfa sp, 0; .cfi_restore x29; .cfi_restore x30
-        autiasp; .cfi_negate_ra_state; ret; .cfi_restore_state"
+        $crate::epilogue!("ret")
+    };
+    ($last:literal) => {
+        concat!(
+            ".cfi_remember_state; ldp x29, x30, [sp], 32; .cfi_def_cfa sp, 0; .cfi_restore x29; .cfi_restore x30
+            autiasp; .cfi_negate_ra_state; ",
+            $last,
+            "; .cfi_restore_state\n"
+        )
     };
 }
 
@@ -134,7 +141,14 @@ pub(super) fn for_call(layout: &Layout) -> Code {
 /// label 7, where the assembly `miss` runs with no frame, and may go back to label 6.
 #[macro_export]
 macro_rules! callback_frames {
-    ($(#[$doc:meta])* $name:ident, preamble: $preamble:expr, miss: $miss:expr, $($operands:tt)*) => {
+    ($(#[$doc:meta])* $name:ident, preamble: $($rest:tt)*) => {
+        $crate::callback_frames!($(#[$doc])* $name, extended: (0, "", "", ""), preamble: $($rest)*);
+    };
+    // More bytes above the room, assembly for before and after the handler, and more ways out.
+    (
+        $(#[$doc:meta])* $name:ident, extended: ($more:expr, $before:expr, $after:expr, $ways:expr),
+        preamble: $preamble:expr, miss: $miss:expr, $($operands:tt)*
+    ) => {
         $(#[$doc])*
         #[inline]
         pub fn $name(_: ::thunkit_abi::Convention) -> $crate::Code {
@@ -145,7 +159,10 @@ macro_rules! callback_frames {
                     $preamble,
                     "6: .cfi_remember_state",
                     $crate::prologue!(),
-                    "str x9, [x29, 16]; sub sp, sp, {room}; ldr x16, [x9, {enter}]; blr x16",
+                    "str x9, [x29, 16]; sub sp, sp, {room}",
+                    $before,
+                    "ldr x16, [x9, {enter}]; blr x16",
+                    $after,
                     // The handler has returned, and its closure may be gone. `w10` is an `Inline`.
                     // No load is wider than the handler's store.
                     "ldr x9, [x29, 16]; ldrb w10, [x9, {inline}]; cmp w10, 5; b.hi 3f",
@@ -154,11 +171,12 @@ macro_rules! callback_frames {
                     "2: mov sp, x29",
                     $crate::epilogue!(),
                     "3: ldr x16, [x9, {leave}]; blr x16; b 2b",
+                    $ways,
                     ".cfi_restore_state",
                     "7:",
                     $miss,
                     ".cfi_endproc",
-                    room = const $crate::arch::geometry::CALLBACK_ROOM,
+                    room = const $more + $crate::arch::geometry::CALLBACK_ROOM,
                     enter = const $crate::layout::offset::CALLBACK + $crate::layout::offset::ENTER,
                     leave = const $crate::layout::offset::CALLBACK + $crate::layout::offset::LEAVE,
                     inline = const $crate::layout::offset::CALLBACK + $crate::layout::offset::INLINE,

@@ -45,6 +45,7 @@ macro_rules! image {
         )
     };
 }
+pub(super) use image;
 const _: () = assert!(IMAGE_VECTORS == 80);
 
 /// Assembly that calls `{interpret}` and keeps three registers and the return address, which is signed meanwhile.

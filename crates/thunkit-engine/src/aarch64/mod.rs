@@ -3,8 +3,11 @@
 //! Whatever is reached indirectly starts with `bti c` or `paciasp`, and every indirect jump goes through
 //! `x16`, which either accepts. Both are hints, so older processors ignore them.
 
+pub(crate) mod adapter;
 #[cfg(feature = "compile")]
 mod compile;
+#[cfg(feature = "compile")]
+mod compile_leg;
 mod context;
 #[cfg(feature = "compile")]
 mod encode;
@@ -12,13 +15,21 @@ mod frames;
 pub mod geometry;
 mod leaves;
 mod slots;
+mod tail;
 
 #[cfg(feature = "compile")]
 pub(crate) use compile::{TRAP, compile};
+#[cfg(feature = "compile")]
+pub(crate) use compile_leg::compile_leg;
 pub use context::*;
 pub use frames::{call, call_with_chain, closure_frame, staged};
 pub(crate) use leaves::{RESOLVING_LEAF, interpreter};
 pub use slots::*;
+pub(crate) use tail::TAIL_BELOW_FRAME;
+pub use tail::tail_frame;
+
+/// This architecture's registers.
+pub const MACHINE: thunkit_abi::Machine = thunkit_abi::Machine::AARCH64;
 
 /// Every processor has the 128-bit registers that plans use.
 #[inline]
@@ -41,4 +52,13 @@ pub unsafe fn publish_code(start: *const u8, len: usize) {
     }
     // SAFETY: as the caller promises.
     unsafe { __clear_cache(start, start.add(len)) }
+}
+
+/// The stack pointer.
+#[inline(always)]
+pub fn stack_pointer() -> usize {
+    let address;
+    // SAFETY: it only reads the register.
+    unsafe { core::arch::asm!("mov {}, sp", out(reg) address, options(nomem, nostack, preserves_flags)) };
+    address
 }

@@ -175,6 +175,30 @@ pub fn own_stack() -> core::ops::Range<usize> {
     start.addr()..start.addr() + len
 }
 
+/// The personality routine of a guarded frame, after the Itanium C++ ABI's "Exception Handling". It catches
+/// nothing.
+///
+/// # Safety
+/// Only the unwinder calls it.
+pub(crate) unsafe extern "C" fn personality(
+    _version: i32,
+    actions: i32,
+    _class: u64,
+    _exception: *mut c_void,
+    context: *mut c_void,
+) -> i32 {
+    const CLEANUP_PHASE: i32 = 2;
+    const CONTINUE_UNWIND: i32 = 8;
+    unsafe extern "C" {
+        fn _Unwind_GetGR(context: *mut c_void, register: i32) -> *mut c_void;
+    }
+    if actions & CLEANUP_PHASE != 0 {
+        // SAFETY: the context is the frame's, and nothing has left the stack yet.
+        unsafe { crate::adapter::unwind(_Unwind_GetGR(context, crate::arch::adapter::DWARF_FRAME_POINTER)) }
+    }
+    CONTINUE_UNWIND
+}
+
 /// A pointer for each thread, which starts as null.
 pub struct ThreadKey {
     key: AtomicU32,

@@ -116,6 +116,17 @@ pub fn own_stack() -> core::ops::Range<usize> {
     stack
 }
 
+/// The termination handler of a guarded frame, which Windows calls only while it unwinds.
+///
+/// # Safety
+/// Only the unwinder calls it.
+pub(crate) unsafe extern "C" fn personality(_exception: *mut c_void, frame_base: *mut c_void) -> i32 {
+    const CONTINUE_SEARCH: i32 = 1;
+    // SAFETY: the base is the frame pointer less the offset in the frame's unwind data.
+    unsafe { crate::adapter::unwind(frame_base.byte_add(crate::arch::adapter::HEADER)) };
+    CONTINUE_SEARCH
+}
+
 /// A pointer for each fiber, which starts as null. A plain thread is one fiber.
 pub struct ThreadKey(AtomicU32);
 

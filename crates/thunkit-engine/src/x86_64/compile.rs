@@ -46,7 +46,7 @@ pub(crate) fn compile<A: ExactSizeIterator<Item = Shape> + Clone>(
     if layout.inline == Inline::No {
         compiler.leave();
     }
-    Leaves { leave, len: compiler.out.len }
+    Leaves::two(leave, compiler.out.len)
 }
 
 /// Visits a plan's moves.

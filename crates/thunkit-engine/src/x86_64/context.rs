@@ -34,6 +34,9 @@ pub const STATIC_CHAIN: u8 = 10;
 /// The registers of a C function's integer arguments.
 pub const SHIFTED: &[u8] = &for_registers!(numbers);
 
+/// Those that may have a method's object.
+pub(crate) const ADJUSTED: &[u8] = SHIFTED.split_at(2).0;
+
 const TABLE_LEN: usize = 16 << 10;
 const CELL_SIZE: usize = 32;
 
@@ -74,9 +77,12 @@ macro_rules! passing {
         [$(passing!("", stringify!($register))),*]
     };
     ($before:expr, $register:expr) => {
+        passing!($before, "mov ", $register)
+    };
+    ($before:expr, $operation:literal, $register:expr) => {
         pool!(
             32,
-            concat!($before, "mov ", $register, ", [rip + 2b + .Lthunkit_context + 8]"),
+            concat!($before, $operation, $register, ", [rip + 2b + .Lthunkit_context + 8]"),
             ".byte 0x48; jmp [rip + 2b + .Lthunkit_context + 16]"
         )
     };
@@ -104,6 +110,16 @@ pub(crate) fn passing_slots(number: u8) -> &'static Pool {
     if number == STATIC_CHAIN { passing!("", "r10") } else { PASSING[position(number)] }
 }
 
+/// Slots that add their cell's context to one of [`ADJUSTED`].
+pub(crate) fn adjusting_slots(number: u8) -> &'static Pool {
+    macro_rules! adjusting {
+        ($first:ident $second:ident $($rest:ident)*) => {
+            [passing!("", "add ", stringify!($first)), passing!("", "add ", stringify!($second))]
+        };
+    }
+    for_registers!(adjusting)[position(number)]
+}
+
 pub(crate) fn shifting_slots() -> &'static Pool {
     passing!(for_registers!(shift_up), native!(0))
 }
@@ -117,6 +133,8 @@ pub(crate) fn bound_pools() -> impl Iterator<Item = &'static Pool> {
     LENDING.into_iter().chain(PASSING).chain([
         passing_slots(STATIC_CHAIN),
         shifting_slots(),
+        adjusting_slots(ADJUSTED[0]),
+        adjusting_slots(ADJUSTED[1]),
         appending_slots(),
     ])
 }

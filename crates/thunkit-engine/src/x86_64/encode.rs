@@ -2,6 +2,8 @@
 //!
 //! Nearly all have one form: an opcode, a register, and a register or `[base + displacement]`.
 
+use thunkit_abi::program::Number;
+
 use crate::code::Encoder;
 
 pub const RAX: u8 = 0;
@@ -33,13 +35,18 @@ const REX_W: u8 = 0x48;
 
 pub const LEA: Opcode = Opcode(&[], REX_W, &[0x8d]);
 pub const OR: Opcode = Opcode(&[], REX_W, &[0x0b]);
+pub const ADD: Opcode = Opcode(&[], REX_W, &[0x03]);
+pub const TEST: Opcode = Opcode(&[], REX_W, &[0x85]);
+/// `setne`, whose only operand is the second.
+pub const SET_IF_NOT_ZERO: Opcode = Opcode(&[], REX, &[0x0f, 0x95]);
+pub const XORPS: Opcode = Opcode(&[], 0, &[0x0f, 0x57]);
 pub const MOVQ_TO_VECTOR: Opcode = Opcode(&[0x66], REX_W, &[0x0f, 0x6e]);
 pub const MOVQ_FROM_VECTOR: Opcode = Opcode(&[0x66], REX_W, &[0x0f, 0x7e]);
 
 /// Loads 1, 2, 4 or 8 bytes into a whole register.
 pub fn load(size: u32, is_signed: bool) -> Opcode {
     match (size, is_signed) {
-        (1, false) => Opcode(&[], 0, &[0x0f, 0xb6]),
+        (1, false) => Opcode(&[], REX, &[0x0f, 0xb6]),
         (2, false) => Opcode(&[], 0, &[0x0f, 0xb7]),
         (4, false) => Opcode(&[], 0, &[0x8b]),
         (1, true) => Opcode(&[], REX_W, &[0x0f, 0xbe]),
@@ -47,6 +54,11 @@ pub fn load(size: u32, is_signed: bool) -> Opcode {
         (4, true) => Opcode(&[], REX_W, &[0x63]),
         _ => Opcode(&[], REX_W, &[0x8b]),
     }
+}
+
+/// Loads or stores 16 bytes of a vector register.
+pub fn movups(is_store: bool) -> Opcode {
+    Opcode(&[], 0, if is_store { &[0x0f, 0x11] } else { &[0x0f, 0x10] })
 }
 
 /// Stores the low 1, 2, 4 or 8 bytes of a register.
@@ -57,6 +69,16 @@ pub fn store(size: u32) -> Opcode {
         2 => Opcode(&[0x66], 0, &[0x89]),
         4 => Opcode(&[], 0, &[0x89]),
         _ => Opcode(&[], REX_W, &[0x89]),
+    }
+}
+
+/// Converts as C does.
+pub fn convert(from: Number, to: Number) -> Opcode {
+    let prefix = |float| if float == Number::Single { &[0xf3] } else { &[0xf2] };
+    match (from, to) {
+        (Number::Word, _) => Opcode(prefix(to), REX_W, &[0x0f, 0x2a]),
+        (_, Number::Word) => Opcode(prefix(from), REX_W, &[0x0f, 0x2c]),
+        _ => Opcode(prefix(from), 0, &[0x0f, 0x5a]),
     }
 }
 
@@ -94,17 +116,60 @@ impl Encoder<'_> {
         self.bytes(&[0xc0 | (register & 7) << 3 | other & 7]);
     }
 
+    /// With `[base + index + displacement]`.
+    pub fn with_index(
+        &mut self,
+        Opcode(prefix, rex, opcode): Opcode,
+        register: u8,
+        Memory(base, displacement): Memory,
+        index: u8,
+    ) {
+        self.opcode(Opcode(prefix, rex | index >> 3 << 1, opcode), register, base);
+        self.bytes(&[0x84 | (register & 7) << 3, (index & 7) << 3 | base & 7]);
+        self.bytes(&displacement.to_le_bytes());
+    }
+
+    /// Copies a vector register of 16, 32 or 64 bytes.
+    pub fn move_vector(&mut self, size: u32, to: u8, from: u8) {
+        match size {
+            ..=16 => return self.with_register(movups(false), to, from),
+            _ => self.wide_movups(false, size, to, from),
+        }
+        self.bytes(&[0xc0 | (to & 7) << 3 | from & 7]);
+    }
+
+    /// VEX and EVEX hold the registers' high bits inverted.
+    fn wide_movups(&mut self, is_store: bool, size: u32, register: u8, other: u8) {
+        let (high_bits, opcode) = (!(register >> 3 << 7 | other >> 3 << 5), movups(is_store).2[1]);
+        match size {
+            32 => self.bytes(&[0xc4, high_bits & 0xe1, 0x7c, opcode]),
+            _ => self.bytes(&[0x62, high_bits & 0xf1, 0x7c, 0x48, opcode]),
+        }
+    }
+
+    /// Adds a small number, and sets the flags.
+    pub fn add_constant(&mut self, register: u8, value: i8) {
+        self.with_register(Opcode(&[], REX_W, &[0x83]), 0, register);
+        self.bytes(&value.to_le_bytes());
+    }
+
+    /// Jumps to an offset in the buffer, at most 128 bytes away, if the last result was zero or was not.
+    pub fn branch(&mut self, if_zero: bool, to: usize) {
+        self.bytes(&[if if_zero { 0x74 } else { 0x75 }, to.wrapping_sub(self.len + 2) as u8]);
+    }
+
+    pub fn jump_to_register(&mut self, register: u8) {
+        self.with_register(Opcode(&[], REX_W, &[0xff]), 4, register);
+    }
+
     /// Loads or stores 4, 8, 16, 32 or 64 bytes of a vector register.
     pub fn vector(&mut self, is_store: bool, size: u32, register: u8, memory: Memory) {
-        let opcode: &[u8] = if is_store { &[0x0f, 0x11] } else { &[0x0f, 0x10] };
-        // VEX and EVEX hold the registers' high bits inverted.
-        let high_bits = !(register >> 3 << 7 | memory.0 >> 3 << 5);
+        let opcode = movups(is_store).2;
         match size {
             4 => return self.with_memory(Opcode(&[0xf3], 0, opcode), register, memory),
             8 => return self.with_memory(Opcode(&[0xf2], 0, opcode), register, memory),
             16 => return self.with_memory(Opcode(&[], 0, opcode), register, memory),
-            32 => self.bytes(&[0xc4, high_bits & 0xe1, 0x7c, opcode[1]]),
-            _ => self.bytes(&[0x62, high_bits & 0xf1, 0x7c, 0x48, opcode[1]]),
+            _ => self.wide_movups(is_store, size, register, memory.0),
         }
         self.address(register, memory, size == 32);
     }

@@ -146,7 +146,15 @@ macro_rules! callback_frame {
             $($rest)*
         )
     };
-    (@ $saved:literal, $save:literal, $restore:literal, preamble: $preamble:expr, miss: $miss:expr, $($operands:tt)*) => {
+    (@ $saved:literal, $save:literal, $restore:literal, preamble: $($rest:tt)*) => {
+        $crate::callback_frame!(@ $saved, $save, $restore, extended: (0, "", "", []), preamble: $($rest)*)
+    };
+    // More bytes below the saved registers, assembly for before and after the handler, and more ways out.
+    (
+        @ $saved:literal, $save:literal, $restore:literal,
+        extended: ($more:expr, $before:expr, $after:expr, [$(($way:expr, $out:expr)),*]),
+        preamble: $preamble:expr, miss: $miss:expr, $($operands:tt)*
+    ) => {
         ::core::arch::naked_asm!(
             ".p2align 6", $crate::cfi!(".cfi_startproc"), "endbr64",
             $preamble,
@@ -155,7 +163,9 @@ macro_rules! callback_frame {
             "sub rsp, {reserved}",
             $save,
             "mov [rbp - 8], rax",
+            $before,
             "call [rax + {enter}]",
+            $after,
             // The handler has returned, and its closure may be gone. `esi` is an `Inline`. A load that is
             // wider than the handler's store would stall, so 4-byte results load zeros for their upper half.
             "mov rdi, [rbp - 8]; movzx esi, byte ptr [rdi + {inline}]",
@@ -168,12 +178,13 @@ macro_rules! callback_frame {
             "2: call [rdi + {leave}]",
             $restore,
             $crate::epilogue!(),
+            $($way, $restore, $crate::epilogue!($out),)*
             $crate::end_frame!(),
             "7:",
             $miss,
             $crate::cfi!(".cfi_endproc"),
             result = const $crate::arch::geometry::CALLBACK_RESULT,
-            reserved = const $saved + $crate::arch::geometry::CALLBACK_ROOM,
+            reserved = const $saved + $more + $crate::arch::geometry::CALLBACK_ROOM,
             enter = const $crate::layout::offset::CALLBACK + $crate::layout::offset::ENTER,
             leave = const $crate::layout::offset::CALLBACK + $crate::layout::offset::LEAVE,
             inline = const $crate::layout::offset::CALLBACK + $crate::layout::offset::INLINE,

@@ -20,6 +20,8 @@ macro_rules! each {
     };
 }
 
+pub(super) use each;
+
 /// Assembly that saves vector registers to the image at `rsp + {vectors}`. `eax` is their width.
 macro_rules! save_vectors {
     ($numbers:expr) => {
@@ -51,6 +53,8 @@ macro_rules! load_vectors {
         )
     };
 }
+
+pub(super) use load_vectors;
 
 /// The interpreter's entering and leaving leaves.
 pub(crate) fn interpreter(direction: Direction) -> [Code; 2] {

@@ -4,8 +4,11 @@
 #[cfg_attr(not(windows), path = "unix.rs")]
 mod system;
 
+pub(crate) mod adapter;
 #[cfg(feature = "compile")]
 mod compile;
+#[cfg(feature = "compile")]
+mod compile_leg;
 mod context;
 #[cfg(feature = "compile")]
 mod encode;
@@ -14,12 +17,29 @@ pub mod geometry;
 mod leaves;
 mod processor;
 mod slots;
+mod tail;
 
 #[cfg(feature = "compile")]
 pub(crate) use compile::{TRAP, compile};
+#[cfg(feature = "compile")]
+pub(crate) use compile_leg::compile_leg;
 pub use context::*;
 pub(crate) use frames::number;
 pub use frames::{call, call_with_chain, closure_frame, staged};
 pub(crate) use leaves::{RESOLVING_LEAF, interpreter};
 pub use processor::{missing_for_vectors, publish_code};
 pub use slots::*;
+pub(crate) use tail::TAIL_BELOW_FRAME;
+pub use tail::tail_frame;
+
+/// This architecture's registers.
+pub const MACHINE: thunkit_abi::Machine = thunkit_abi::Machine::X86_64;
+
+/// The stack pointer.
+#[inline(always)]
+pub fn stack_pointer() -> usize {
+    let address;
+    // SAFETY: it only reads the register.
+    unsafe { core::arch::asm!("mov {}, rsp", out(reg) address, options(nomem, nostack, preserves_flags)) };
+    address
+}

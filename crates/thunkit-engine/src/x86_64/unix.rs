@@ -9,6 +9,15 @@ macro_rules! cfi {
     };
 }
 
+/// Windows' unwind directives, where those are used.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! seh {
+    ($directives:literal) => {
+        ""
+    };
+}
+
 /// Assembly that starts a frame. What precedes it has no frame.
 #[doc(hidden)]
 #[macro_export]
@@ -24,7 +33,14 @@ macro_rules! prologue {
 #[macro_export]
 macro_rules! epilogue {
     () => {
-        ".cfi_remember_state; leave; .cfi_def_cfa rsp, 8; .cfi_restore rbp; ret; .cfi_restore_state;"
+        $crate::epilogue!("ret;")
+    };
+    ($last:expr) => {
+        concat!(
+            ".cfi_remember_state; leave; .cfi_def_cfa rsp, 8; .cfi_restore rbp;",
+            $last,
+            ".cfi_restore_state;"
+        )
     };
 }
 

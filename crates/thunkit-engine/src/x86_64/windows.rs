@@ -13,6 +13,15 @@ macro_rules! cfi {
     };
 }
 
+/// Windows' unwind directives, where those are used.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! seh {
+    ($directives:literal) => {
+        concat!($directives, "\n")
+    };
+}
+
 /// Assembly that starts a frame. What precedes it has no frame.
 #[doc(hidden)]
 #[macro_export]
@@ -28,7 +37,10 @@ macro_rules! prologue {
 #[macro_export]
 macro_rules! epilogue {
     () => {
-        "lea rsp, [rbp]; pop rbp; pop rdi; pop rsi; ret;"
+        $crate::epilogue!("ret;")
+    };
+    ($last:expr) => {
+        concat!("lea rsp, [rbp]; pop rbp; pop rdi; pop rsi;", $last)
     };
 }
 

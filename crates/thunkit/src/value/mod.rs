@@ -1,5 +1,6 @@
 //! Dynamic values.
 
+mod convert;
 mod float;
 mod quick;
 mod read;
@@ -8,6 +9,7 @@ mod write;
 
 use std::ffi::{CStr, CString, c_void};
 
+pub(crate) use convert::convert;
 pub use float::Quad;
 pub(crate) use quick::Quick;
 pub use va_list::{VaList, VaListBuffer};
@@ -63,6 +65,15 @@ pub enum Value {
 impl Value {
     /// The null pointer.
     pub const NULL: Self = Self::Pointer(std::ptr::null_mut());
+
+    /// Whether it holds text, at any depth.
+    pub(crate) fn has_text(&self) -> bool {
+        match self {
+            Self::List(values) => values.iter().any(Self::has_text),
+            Self::Fields(fields) => fields.iter().any(|(_, value)| value.has_text()),
+            value => matches!(value, Self::Text(_)),
+        }
+    }
 
     /// What kind of value it is, for a message.
     pub(crate) fn describe(&self) -> &'static str {

@@ -27,6 +27,13 @@ impl Value {
         check_len(ty, bytes.len()).map(|()| Self::decode(ty, bytes))
     }
 
+    /// # Safety
+    /// A value of the type is there.
+    pub(crate) unsafe fn read_from(ty: &Type, from: *const u8) -> Self {
+        // SAFETY: as the caller promises.
+        Self::decode(ty, unsafe { std::slice::from_raw_parts(from, ty.size() as usize) })
+    }
+
     /// The value of a field, which may be a bit-field, in the bytes of its struct or union.
     pub fn read_field(field: &Field, record: &[u8]) -> Result<Self, ValueError> {
         let bytes = record

@@ -53,6 +53,9 @@ void fill(void *bytes, size_t count);
 #define MASK_FIELD(field, mask, count) \
   for (int i = 0; i < count; i++) mask((char *)v + offsetof(__typeof__(*v), field) + i * (sizeof v->field / count))
 
+/* On Windows only an adapter has this convention, so declarations that thunkit reads leave it out. */
+#define SYSTEM_V __attribute__((sysv_abi))
+
 #define START(last) va_list list; va_start(list, last)
 #define READER(name) void name(va_list list)
 #define NEXT(type) va_arg(list, type)

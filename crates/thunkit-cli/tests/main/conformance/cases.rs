@@ -5,16 +5,18 @@ use std::fmt::Write;
 use thunkit::Target;
 
 use super::types::{Kind, Pool, Type, VOID};
+use crate::support::TARGET;
 
-struct Case {
-    is_microsoft: bool,
-    is_vectorcall: bool,
-    result: usize,
-    arguments: Vec<usize>,
+pub struct Case {
+    /// It has the second convention of x86-64, which on Windows is System V.
+    pub is_microsoft: bool,
+    pub is_vectorcall: bool,
+    pub result: usize,
+    pub arguments: Vec<usize>,
     /// How many arguments precede the `...`, if there is one.
-    named: Option<usize>,
+    pub named: Option<usize>,
     /// The callee hands its `va_list` to another function, through the driver.
-    relays_list: bool,
+    pub relays_list: bool,
 }
 
 pub struct Batch {
@@ -23,7 +25,7 @@ pub struct Batch {
 }
 
 impl Case {
-    fn new(pool: &mut Pool) -> Self {
+    pub fn new(pool: &mut Pool) -> Self {
         let is_microsoft = pool.rng.u8(..4) == 0 && pool.target == Target::X86_64Linux;
         let is_vectorcall = pool.has_vectorcall;
         let has_lone_floats = !is_microsoft && !pool.target.is_windows();
@@ -60,12 +62,13 @@ impl Case {
         &self.arguments[..self.named.unwrap_or(self.arguments.len())]
     }
 
-    fn prototype(&self, types: &[Type], name: &str) -> String {
+    pub fn prototype(&self, types: &[Type], name: &str) -> String {
         let named =
             self.named_arguments().iter().enumerate().map(|(at, &ty)| format!("{} a{at}", types[ty].name));
         let list: Vec<_> = named.chain(self.named.map(|_| "...".into())).collect();
         let list = if list.is_empty() { "void".into() } else { list.join(", ") };
         let convention = match () {
+            () if self.is_microsoft && TARGET.is_windows() => "SYSTEM_V ",
             () if self.is_microsoft => "__attribute__((ms_abi)) ",
             () if self.is_vectorcall => "__attribute__((vectorcall)) ",
             () => "",
@@ -73,7 +76,7 @@ impl Case {
         format!("{convention}{} {name}({list})", types[self.result].name)
     }
 
-    fn write_callee(&self, out: &mut String, types: &[Type], number: usize) {
+    pub fn write_callee(&self, out: &mut String, types: &[Type], number: usize) {
         let (named, prefix) = (self.named_arguments().len(), if self.is_microsoft { "MS_" } else { "" });
         let show = |(at, &ty): (usize, &usize)| {
             let ty = &types[ty];
@@ -103,7 +106,20 @@ impl Case {
         writeln!(out, " {answer}; }}").unwrap();
     }
 
-    fn write_caller(&self, out: &mut String, types: &[Type], number: usize) {
+    /// Its `struct test`.
+    pub fn entry(&self, types: &[Type], callee: &str, number: usize) -> String {
+        format!(
+            "{{\"{}\", {}, {}, {}, &type{}, (const struct type *[]){{{}0}}, (void (*)(void)){callee}{number}, caller{number}}}",
+            self.prototype(types, &format!("{callee}{number}")).replace("SYSTEM_V ", ""),
+            self.is_microsoft,
+            self.named.unwrap_or(0),
+            self.arguments.len(),
+            self.result,
+            list("type", &self.arguments),
+        )
+    }
+
+    pub fn write_caller(&self, out: &mut String, types: &[Type], callee: &str, number: usize) {
         let values: Vec<_> = self
             .arguments
             .iter()
@@ -112,7 +128,7 @@ impl Case {
             .collect();
         let store =
             if self.result == VOID { String::new() } else { format!("*({} *)r = ", types[self.result].name) };
-        let call = format!("((__typeof__(callee{number}) *)f)({})", values.join(", "));
+        let call = format!("((__typeof__({callee}{number}) *)f)({})", values.join(", "));
         writeln!(out, "static void caller{number}(void (*f)(void), void *r, void **a) {{ {store}{call}; }}")
             .unwrap();
     }
@@ -135,58 +151,50 @@ impl Batch {
     }
 
     pub fn to_c(&self) -> String {
-        let (mut out, types) = ("#include \"cases.h\"\n".to_owned(), &self.pool.types);
-        let list = |prefix: &str, indices: &[usize]| {
-            indices.iter().map(|index| format!("&{prefix}{index}, ")).collect::<String>()
-        };
-        for (index, Type { name, kind, definition, mask, ffi: (fields, elements), layout, .. }) in
-            types.iter().enumerate()
-        {
-            let (size, sign) =
-                (if index == VOID { "0".into() } else { format!("sizeof({name})") }, *kind == Kind::Signed);
-            let is_integer = matches!(kind, Kind::Signed | Kind::Unsigned);
-            writeln!(out, "{definition}static void mask{index}(void *p) {{ {name} *v = p; {mask} }}")
-                .unwrap();
-            writeln!(
-                out,
-                "static ffi_type ffi{index} = {{{fields}, (ffi_type *[]){{{}0}}}};",
-                list("ffi", elements)
-            )
-            .unwrap();
-            let shows = if index == VOID {
-                String::new()
-            } else {
-                format!("{name} v; const char *name = SHOW_TYPE({name}); {layout}")
-            };
-            writeln!(out, "static void layout{index}(void) {{ {shows} }}").unwrap();
-            let facts = format!("\"{name}\", {size}, __alignof__({name}), {is_integer}, {sign}");
-            writeln!(out, "static const struct type type{index} = {{{facts}, mask{index}, &ffi{index}}};")
-                .unwrap();
-        }
-        let mut table = String::new();
+        let types = &self.pool.types;
+        let (mut out, mut table) = ("#include \"cases.h\"\n".to_owned() + &types_to_c(types), String::new());
         for (number, case) in self.cases.iter().enumerate() {
             case.write_callee(&mut out, types, number);
-            case.write_caller(&mut out, types, number);
-            writeln!(
-                table,
-                "{{\"{}\", {}, {}, {}, &type{}, (const struct type *[]){{{}0}}, (void (*)(void))callee{number}, caller{number}}},",
-                case.prototype(types, &format!("callee{number}")),
-                case.is_microsoft,
-                case.named.unwrap_or(0),
-                case.arguments.len(),
-                case.result,
-                list("type", &case.arguments),
-            )
-            .unwrap();
+            case.write_caller(&mut out, types, "callee", number);
+            writeln!(table, "{},", case.entry(types, "callee", number)).unwrap();
         }
-        let definitions: String = types.iter().map(|ty| &*ty.definition).collect();
-        writeln!(out, "const char definitions[] = {definitions:?};").unwrap();
+        let layouts = list("layout", &(0..types.len()).collect::<Vec<_>>());
+        out + &format!(
+            "void (*const layouts[])(void) = {{{layouts}0}};\nconst struct test tests[] = {{\n{table}{{0}}}};\n"
+        )
+    }
+}
+
+fn list(prefix: &str, indices: &[usize]) -> String {
+    indices.iter().map(|index| format!("&{prefix}{index}, ")).collect()
+}
+
+/// The types' definitions, as code and as text, and a `struct type` for each.
+pub fn types_to_c(types: &[Type]) -> String {
+    let mut out = String::new();
+    for (index, Type { name, kind, definition, mask, ffi: (fields, elements), layout, .. }) in
+        types.iter().enumerate()
+    {
+        let (size, sign) =
+            (if index == VOID { "0".into() } else { format!("sizeof({name})") }, *kind == Kind::Signed);
+        let is_integer = matches!(kind, Kind::Signed | Kind::Unsigned);
+        writeln!(out, "{definition}static void mask{index}(void *p) {{ {name} *v = p; {mask} }}").unwrap();
         writeln!(
             out,
-            "void (*const layouts[])(void) = {{{}0}};",
-            list("layout", &(0..types.len()).collect::<Vec<_>>())
+            "static ffi_type ffi{index} = {{{fields}, (ffi_type *[]){{{}0}}}};",
+            list("ffi", elements)
         )
         .unwrap();
-        out + &format!("const struct test tests[] = {{\n{table}{{0}}}};\n")
+        let shows = if index == VOID {
+            String::new()
+        } else {
+            format!("{name} v; const char *name = SHOW_TYPE({name}); {layout}")
+        };
+        writeln!(out, "static void layout{index}(void) {{ {shows} }}").unwrap();
+        let facts = format!("\"{name}\", {size}, __alignof__({name}), {is_integer}, {sign}");
+        writeln!(out, "static const struct type type{index} = {{{facts}, mask{index}, &ffi{index}}};")
+            .unwrap();
     }
+    let definitions: String = types.iter().map(|ty| &*ty.definition).collect();
+    out + &format!("const char definitions[] = {definitions:?};\n")
 }

@@ -9,6 +9,7 @@
 //! Where two compilers cannot call each other, the first is the oracle, and `disputed.txt` in the test's
 //! folder lists the signature.
 
+mod adapters;
 mod apple;
 mod cases;
 mod types;
@@ -37,23 +38,31 @@ fn drop_in_agrees_with_the_compilers() {
 
 #[test]
 fn declarations_agree_with_the_compilers() {
-    // MinGW's gcc cannot align the stack for wider vectors.
-    let widest = match *TARGET {
-        Target::X86_64Linux => widest_vector(),
-        Target::X86_64WindowsGnu => 16,
-        _ => 32,
-    };
-    check("declared", "-lthunkit", Some(widest), &setting("THUNKIT_COMPILERS", "gcc"));
+    check("declared", "-lthunkit", Some(widest_vector()), &setting("THUNKIT_COMPILERS", "gcc"));
 }
 
 #[test]
 #[ignore = "needs clang-19, and THUNKIT_TARGET set to Windows"]
 fn windows_vectorcall_agrees_with_clang() {
     assert!(TARGET.is_windows());
-    check("vectorcall", "-lthunkit", Some(widest_vector()), "clang-19");
+    check("vectorcall", "-lthunkit", Some(widest_of_processor()), "clang-19");
 }
 
 fn widest_vector() -> usize {
+    // MinGW's gcc cannot align the stack for wider vectors.
+    match *TARGET {
+        Target::X86_64Linux => widest_of_processor(),
+        Target::X86_64WindowsGnu => 16,
+        _ => 32,
+    }
+}
+
+fn vector_flag(widest: usize) -> Option<&'static str> {
+    let flag = [(32, "-mavx"), (64, "-mavx512f")].into_iter().find(|it| it.0 == widest);
+    flag.filter(|_| *TARGET != Target::Aarch64Linux).map(|it| it.1)
+}
+
+fn widest_of_processor() -> usize {
     #[cfg(target_arch = "x86_64")]
     if is_x86_feature_detected!("avx") {
         return if is_x86_feature_detected!("avx512f") { 64 } else { 32 };
@@ -90,8 +99,7 @@ fn check(face: &str, link: &str, widest_vector: Option<usize>, compilers: &str) 
     let (folder, has_vectorcall) = (scratch(&format!("conformance-{face}")), face == "vectorcall");
     let driver = driver(&folder, if has_vectorcall { "declared" } else { face }, link);
     let library = |compiler: usize| folder.join(format!("cases-{compiler}.so"));
-    let extension = [(32, "-mavx"), (64, "-mavx512f")].into_iter().find(|it| Some(it.0) == widest_vector);
-    let extension = extension.filter(|_| *TARGET != Target::Aarch64Linux).map(|it| it.1);
+    let extension = widest_vector.and_then(vector_flag);
 
     let (mut agreed, mut disputed) = (vec![0; compilers.len()], String::new());
     for seed in first..first + count.div_ceil(BATCH) {

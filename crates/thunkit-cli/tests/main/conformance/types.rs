@@ -36,6 +36,7 @@ pub struct Type {
     pub ffi: (String, Vec<usize>),
     /// Statements that show the driver where the fields of `v` are.
     pub layout: String,
+    pub is_complex_float: bool,
     /// It ends with a flexible member, so nothing may contain it.
     is_flexible: bool,
     /// It or a part of it is packed.
@@ -112,6 +113,7 @@ impl Pool {
             .into(),
             ffi: (format!("sizeof({name}), __alignof__({name}), FFI_TYPE({code})"), vec![]),
             layout: String::new(),
+            is_complex_float: false,
             is_flexible: false,
             is_packed: false,
         };
@@ -177,6 +179,7 @@ impl Pool {
             mask: mask.into(),
             ffi,
             layout: String::new(),
+            is_complex_float: false,
             is_flexible: false,
             is_packed: false,
         }
@@ -194,7 +197,11 @@ impl Pool {
         } else {
             format!("_Complex {name} {{}}")
         };
-        Type { ffi, ..self.named(&declaration, 2 * weight, &mask) }
+        Type {
+            ffi,
+            is_complex_float: self.types[part].kind == Kind::Float,
+            ..self.named(&declaration, 2 * weight, &mask)
+        }
     }
 
     fn vector(&mut self) -> Type {
