@@ -143,14 +143,32 @@ fn build(library: &Library, kind: &str, sources: &BTreeMap<String, PathBuf>, out
     Ok(out.join("target").join(target).join("release"))
 }
 
-/// The names in a version script.
+/// The names in a version script. A pattern stands for the functions of the headers beside it, each of which
+/// is declared from the start of a line.
 fn exports(version_script: &Path) -> Result<Vec<String>> {
     let script = fs::read_to_string(version_script)?;
-    let statements = script.split(';').filter_map(|statement| statement.split_whitespace().last());
-    Ok(statements
-        .filter(|word| word.starts_with(|first: char| first.is_ascii_lowercase() || first == '_'))
-        .map(Into::into)
-        .collect())
+    let words = script.split(';').filter_map(|statement| statement.split_whitespace().last());
+    let mut names = Vec::new();
+    for word in
+        words.filter(|word| word.starts_with(|first: char| first.is_ascii_lowercase() || first == '_'))
+    {
+        let Some(prefix) = word.strip_suffix('*') else {
+            names.push(word.to_owned());
+            continue;
+        };
+        for header in fs::read_dir(version_script.with_file_name("include"))? {
+            let text = fs::read_to_string(header?.path())?;
+            let lines = text.lines().filter(|line| {
+                line.starts_with(char::is_lowercase)
+                    && !line.starts_with("typedef")
+                    && !line.starts_with("static")
+            });
+            let declared = lines.filter_map(|line| line.split_once('(')?.0.rsplit([' ', '*']).next());
+            names.extend(declared.filter(|name| name.starts_with(prefix)).map(String::from));
+        }
+    }
+    names.sort();
+    Ok(names)
 }
 
 /// The C compiler, told to keep each export.

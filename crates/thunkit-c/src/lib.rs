@@ -7,7 +7,12 @@ mod call;
 mod closure;
 mod declarations;
 mod error;
+mod lazy;
+mod link;
 mod nested;
+mod object;
+#[cfg(target_os = "linux")]
+mod remote;
 mod signature;
 mod text;
 mod types;

@@ -14,7 +14,6 @@ macro_rules! carry {
 }
 
 carry! {
-    THUNKIT_H = "THUNKIT_C_SOURCE" "/include/thunkit.h";
     #[cfg(windows)] LIBTHUNKIT = "OUT_DIR" "/libthunkit.dll";
     #[cfg(windows)] IMPORT_LIBRARY = "OUT_DIR" "/imports";
     #[cfg(unix)] LIBTHUNKIT = "OUT_DIR" "/libthunkit.so.0";
@@ -24,6 +23,15 @@ carry! {
     #[cfg(unix)] FFI_H = "THUNKIT_FFI_SOURCE" "/include/ffi.h";
     #[cfg(unix)] FFITARGET_H = "THUNKIT_FFI_SOURCE" "/include/ffitarget.h";
 }
+
+macro_rules! headers {
+    ($($path:literal)*) => {
+        /// `thunkit.h` and its parts, each with its path under a prefix.
+        pub const HEADERS: &[(&str, &[u8])] = &[$(($path, include_bytes!(concat!(env!("THUNKIT_C_SOURCE"), "/", $path)))),*];
+    };
+}
+
+headers!("include/thunkit.h" "include/thunkit_adapt.h" "include/thunkit_lazy.h" "include/thunkit_object.h" "include/thunkit_link.h" "include/thunkit_remote.h");
 
 /// Gives a file this content, and makes its folder if need be.
 ///

@@ -10,19 +10,16 @@ use crate::files;
 #[cfg(windows)]
 pub fn install(prefix: &Path) -> Result<()> {
     let imports = if cfg!(target_env = "gnu") { "lib/libthunkit.dll.a" } else { "lib/thunkit.lib" };
-    let contents = [
-        ("bin/libthunkit.dll", files::LIBTHUNKIT, 0),
-        (imports, files::IMPORT_LIBRARY, 0),
-        ("include/thunkit.h", files::THUNKIT_H, 0),
-    ];
+    let contents = [("bin/libthunkit.dll", files::LIBTHUNKIT, 0), (imports, files::IMPORT_LIBRARY, 0)];
     write_all(&path::absolute(prefix).context("the prefix is no path")?, &contents)?;
     eprintln!("thunkit: the drop-in libffi is for Linux only, so it was left out");
     Ok(())
 }
 
-/// Writes each file's content, with its mode, and prints its path.
+/// Writes the headers and each file's content, with its mode, and prints the paths.
 fn write_all(prefix: &Path, contents: &[(&str, &[u8], u32)]) -> Result<()> {
-    for &(name, content, mode) in contents {
+    let headers = files::HEADERS.iter().map(|&(name, content)| (name, content, 0o644));
+    for (name, content, mode) in headers.chain(contents.iter().copied()) {
         let path = name.split('/').fold(prefix.to_owned(), |path, part| path.join(part));
         files::write(&path, content, mode)?;
         writeln!(io::stdout(), "{}", path.display())?;
@@ -46,7 +43,6 @@ pub fn install(prefix: &Path) -> Result<()> {
         ("lib/libthunkit.so.0", files::LIBTHUNKIT, 0o755),
         ("lib/libthunkit.a", files::LIBTHUNKIT_A, 0o644),
         ("lib/pkgconfig/thunkit.pc", thunkit_pc.as_bytes(), 0o644),
-        ("include/thunkit.h", files::THUNKIT_H, 0o644),
         ("lib/thunkit/libffi.so.8", files::LIBFFI, 0o755),
         ("lib/thunkit/pkgconfig/libffi.pc", libffi_pc.as_bytes(), 0o644),
         ("include/thunkit/ffi.h", files::FFI_H, 0o644),

@@ -119,8 +119,13 @@ pub mod closure;
 pub mod engine;
 mod error;
 mod header;
+pub mod lazy;
 mod library;
+pub mod link;
+pub mod object;
 mod plan;
+#[cfg(target_os = "linux")]
+pub mod remote;
 mod repr_c;
 pub mod tail;
 mod value;

@@ -1,0 +1,3 @@
+//! `cargo bench --features peers --bench lazy`.
+
+fn main() {}

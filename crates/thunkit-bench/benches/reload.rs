@@ -1,0 +1,3 @@
+//! `cargo bench --features peers --bench reload`.
+
+fn main() {}

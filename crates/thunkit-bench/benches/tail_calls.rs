@@ -1,0 +1,3 @@
+//! `cargo bench --features peers --bench tail_calls`.
+
+fn main() {}

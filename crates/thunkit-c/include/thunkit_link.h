@@ -1,0 +1,3 @@
+/* Lazy imports, hot reload and overlays. This is a part of thunkit.h; include that.
+ * SPDX-License-Identifier: MIT OR Apache-2.0 */
+

@@ -1,0 +1,3 @@
+//! `cargo bench --bench remote`.
+
+fn main() {}

@@ -1,0 +1,1 @@
+//! Linking through thunks.
