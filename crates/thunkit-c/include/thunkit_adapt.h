@@ -9,7 +9,10 @@ typedef struct thunkit_adapter thunkit_adapter;
  *
  * A recipe says what to change, a plan is made from it, and that makes any number of adapters. Parameters are
  * counted from 0. Each of the target's that is neither bound nor passed something takes the next of the
- * adapter's that is neither passed nor dropped. Scalars convert as by a cast. If a step fails, so does the plan. */
+ * adapter's that is neither passed nor dropped. Scalars convert as by a cast. If a step fails, so does the plan.
+ *
+ * A parameter in a parsed signature may have a mode: [reference], [copy], [name] or [need]. An adapter converts
+ * between them. */
 
 thunkit_recipe *thunkit_recipe_new(const thunkit_signature *target, const thunkit_signature *wanted);
 
@@ -54,3 +57,14 @@ thunkit_function thunkit_adapter_function(const thunkit_adapter *adapter);
 /* Points it at another function of the same signature, even while other threads call it. */
 bool thunkit_adapter_retarget(const thunkit_adapter *adapter, thunkit_function target);
 void thunkit_adapter_free(thunkit_adapter *adapter);
+
+/* Fortran. The signature is as C would like it, with scalars by value. The adapter passes their addresses, and
+ * the hidden length of each char, char[n] and const char *. */
+
+/* For the routine that the signature names, in lower case and with a trailing underscore. It works until the
+ * library is closed. */
+thunkit_adapter *thunkit_fortran_function(const thunkit_library *library, const thunkit_signature *signature);
+thunkit_adapter *thunkit_fortran_adapter(const thunkit_signature *signature, thunkit_function routine);
+
+/* The reverse: a procedure that Fortran can call, for a C function of the signature. */
+thunkit_adapter *thunkit_fortran_callback(const thunkit_signature *signature, thunkit_function function);

@@ -4,7 +4,7 @@ use std::ffi::c_void;
 use std::ptr;
 
 use thunkit::adapt::{Adapter, Calling, Null, Plan, Recipe};
-use thunkit::{RawHandler, Signature, Target};
+use thunkit::{Library, RawHandler, Signature, Target, fortran};
 
 use crate::error::{Outcome, checked, given, made};
 use crate::text::{Text, items};
@@ -159,3 +159,30 @@ extern "C" fn thunkit_adapter_retarget(adapter: Option<&Adapter>, target: *const
 
 #[unsafe(no_mangle)]
 extern "C" fn thunkit_adapter_free(_: Option<Box<Adapter>>) {}
+
+#[unsafe(no_mangle)]
+extern "C" fn thunkit_fortran_function(
+    library: Option<&Library>,
+    signature: Option<&Signature>,
+) -> Option<Box<Adapter>> {
+    made(|| {
+        let (library, signature) = (given(library, "library")?, given(signature, "signature")?);
+        Ok(fortran::recipe(signature)?.plan()?.adapt(fortran::routine(library, signature)?)?)
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn thunkit_fortran_adapter(
+    signature: Option<&Signature>,
+    routine: *const c_void,
+) -> Option<Box<Adapter>> {
+    made(|| Ok(fortran::recipe(given(signature, "signature")?)?.plan()?.adapt(routine)?))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn thunkit_fortran_callback(
+    signature: Option<&Signature>,
+    function: *const c_void,
+) -> Option<Box<Adapter>> {
+    made(|| Ok(fortran::callback(given(signature, "signature")?, function)?))
+}

@@ -1,3 +1,7 @@
-//! `cargo bench --bench adapters`.
+//! Times adapters, Fortran calls and the engine's tail calls: `cargo bench --bench adapters`.
 
-fn main() {}
+mod common;
+
+fn main() {
+    assert!(common::program("adapters", &["-lthunkit"]).arg(common::libffi()).status().unwrap().success());
+}

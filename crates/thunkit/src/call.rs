@@ -3,10 +3,12 @@
 use std::ffi::c_void;
 use std::fmt;
 use std::ptr::NonNull;
+use std::sync::Arc;
 
 use thunkit_abi::Direction;
 use thunkit_engine::arch;
 
+use crate::adapt::Adapter;
 use crate::checked::Rules;
 use crate::plan::ReadyPlan;
 use crate::{Error, Library, Signature, Type, Value};
@@ -162,6 +164,8 @@ pub struct Function {
     caller: Caller,
     address: NonNull<c_void>,
     library: Option<Library>,
+    /// What the address is of, if that is not the library's own.
+    adapter: Option<Arc<Adapter>>,
 }
 
 // SAFETY: the address is only a number until an `unsafe` call, whose caller answers for the thread.
@@ -182,16 +186,23 @@ impl Function {
     ) -> Result<Self, Error> {
         let address = NonNull::new(address.cast_mut())
             .ok_or_else(|| Error::Symbol(format!("the address of `{signature}` is null")))?;
-        Ok(Self { caller: Caller::new(signature)?, address, library })
+        Ok(Self { caller: Caller::new(signature)?, address, library, adapter: None })
+    }
+
+    pub(crate) fn adapted(signature: Signature, adapter: Adapter, library: Library) -> Result<Self, Error> {
+        let function = Self::in_library(signature, adapter.address(), Some(library))?;
+        Ok(Self { adapter: Some(adapter.into()), ..function })
     }
 
     /// This variadic function, with arguments of these types for its `...`.
     pub fn with_variadic_arguments(&self, types: impl IntoIterator<Item = Type>) -> Result<Self, Error> {
-        Self::in_library(
-            self.signature().with_variadic_arguments(types)?,
-            self.address(),
-            self.library.clone(),
-        )
+        let caller = Caller::new(self.signature().with_variadic_arguments(types)?)?;
+        Ok(Self {
+            caller,
+            address: self.address,
+            library: self.library.clone(),
+            adapter: self.adapter.clone(),
+        })
     }
 
     /// The signature.

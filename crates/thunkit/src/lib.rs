@@ -97,6 +97,8 @@
 //!
 //! Give a function another convention or other parameters: see [`adapt`].
 //!
+//! Call Fortran with scalars by value: see [`fortran`].
+//!
 //! Make calls that never grow the stack: see [`tail`].
 //!
 //! Get ready before entering a sandbox: see [`engine`].
@@ -118,6 +120,7 @@ mod checked;
 pub mod closure;
 pub mod engine;
 mod error;
+pub mod fortran;
 mod header;
 pub mod lazy;
 mod library;

@@ -172,7 +172,7 @@ impl Meaning {
         for (index, &feed) in feeds.iter().enumerate() {
             meaning.argument(recipe, index, feed).map_err(|reason| {
                 let from = match feed {
-                    Feed::Parameter(at) => {
+                    Feed::Parameter(at) | Feed::LengthOf(at) | Feed::Text { start: at, .. } => {
                         format!("the adapter's {}", recipe.wanted.parameters()[at].describe(at))
                     }
                     Feed::Constant => "a constant".into(),
@@ -204,6 +204,10 @@ impl Meaning {
         self.supplies.len() - 1
     }
 
+    fn note(&mut self) -> usize {
+        self.entry(Origin::Chore, (Pass::NOTE_WORDS * self.word, self.word))
+    }
+
     fn conversion(&self, from: &Type, to: &Type) -> Result<Conversion, String> {
         Conversion::between(from, to, self.word).ok_or_else(|| {
             match [from, to].map(|ty| ty.pointee().is_some()) {
@@ -223,6 +227,30 @@ impl Meaning {
         );
         let (source, origin) = match feed {
             Feed::Parameter(at) => (&recipe.wanted.parameters()[at], Origin::Parameter(at)),
+            Feed::LengthOf(at) => {
+                let entries = [self.entry(Origin::Parameter(at), (self.word, self.word)), index];
+                self.chores.push(Chore::Length { entries });
+                self.hooks[0] = true;
+                return Ok(());
+            }
+            Feed::Text { start, length } => {
+                let (word, ty) = ((self.word, self.word), recipe.wanted.parameters()[length].ty.clone());
+                let character = parameter.ty.pointee().ok_or("text needs a pointer")?;
+                let pass = Pass {
+                    entries: [self.entry(Origin::Parameter(start), word), index],
+                    modes: [Mode::Reference, Mode::Copy],
+                    types: [character.clone(), character.clone()],
+                    converts: false,
+                    is_text: true,
+                    writes_back: false,
+                    length: (1, vec![(self.entry(Origin::Parameter(length), word), ty)]),
+                    note: self.note(),
+                    spare: (self.entry(Origin::Chore, (MOST_IN_FRAME, 1)), MOST_IN_FRAME),
+                };
+                self.chores.push(Chore::Pass(pass.into()));
+                (self.lends_frame, self.hooks) = (true, [true; 3]);
+                return Ok(());
+            }
             Feed::Constant => {
                 check_size(&bound.ty)?;
                 (
@@ -285,9 +313,10 @@ impl Meaning {
                     modes: [old_mode, new_mode],
                     types: [old.clone(), new.clone()],
                     converts: conversion != Conversion::Nothing,
+                    is_text: false,
                     writes_back: !new.is_const() && !old.is_const(),
                     length,
-                    note: self.entry(Origin::Chore, (Pass::NOTE_WORDS * self.word, self.word)),
+                    note: self.note(),
                     spare: (self.entry(Origin::Chore, (spare, extent(new).1)), spare),
                 };
                 self.chores.push(Chore::Pass(pass.into()));
@@ -337,7 +366,9 @@ impl Meaning {
             } else {
                 feeds(recipe).map_err(|it| it.0)?[index]
             } {
-                Feed::Parameter(at) => (Origin::Parameter(at), &recipe.wanted.parameters()[at]),
+                Feed::Parameter(at) | Feed::LengthOf(at) | Feed::Text { start: at, .. } => {
+                    (Origin::Parameter(at), &recipe.wanted.parameters()[at])
+                }
                 Feed::Constant => {
                     let ty = factor.value_type();
                     let offset = self.constant(Constant::Argument(index, ty.clone()), extent(ty).0);

@@ -6,6 +6,7 @@
 
 mod carry;
 mod display;
+pub mod fortran;
 mod meaning;
 mod route;
 mod scalar;
@@ -28,6 +29,15 @@ pub enum Feed {
     Parameter(usize),
     /// The adapter's record.
     Constant,
+    /// The length of the C string that the adapter's parameter with this index points to.
+    LengthOf(usize),
+    /// A C string, made from Fortran's text in two of the adapter's parameters.
+    Text {
+        /// The one with its address.
+        start: usize,
+        /// The one with its length.
+        length: usize,
+    },
 }
 
 /// What an offset does to a null pointer.
@@ -86,6 +96,11 @@ pub enum Constant {
 pub enum Chore {
     /// Makes an argument.
     Pass(Box<Pass>),
+    /// Measures a C string.
+    Length {
+        /// The entry of its address, and that of its length.
+        entries: [usize; 2],
+    },
     /// Converts the target's result, and stores it there.
     Result {
         /// The entry for the adapter's result.
@@ -106,6 +121,8 @@ pub struct Pass {
     pub types: [Type; 2],
     /// Whether those differ.
     pub converts: bool,
+    /// The copy is of Fortran's text: it loses its trailing blanks, and gains a NUL.
+    pub is_text: bool,
     /// Whether a private copy is written back.
     pub writes_back: bool,
     /// The number of elements: this, times the integers at those entries.

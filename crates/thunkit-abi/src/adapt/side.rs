@@ -27,6 +27,7 @@ impl Calling {
     /// A list that is left out is empty, but for `preserves`, which is then that of plain C functions. No
     /// register is preserved that the `result` list has.
     pub fn parse(target: Target, text: &str) -> Result<Self, TypeError> {
+        let text = text.trim_start_matches('\u{feff}');
         if !text.contains([':', '=']) {
             return Self::standard(target, text.trim().parse()?);
         }

@@ -11,7 +11,7 @@ use super::literal;
 use super::parser::{At, Parsed, Parser};
 use super::specifier::Specifiers;
 use super::token::{Keyword, Tok};
-use crate::types::{Flow, Kind, Length, Parameter, Signature, Type};
+use crate::types::{Flow, Kind, Length, Mode, Parameter, Signature, Type};
 
 /// Where a declarator stands.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -249,10 +249,11 @@ impl Parser<'_> {
     }
 
     fn parameter_declaration(&mut self) -> Parsed<Parameter> {
-        let (span, flow) = (self.span(), self.flow()?);
+        let (span, (flow, mode)) = (self.span(), self.flow_and_mode()?);
         let specifiers = self.declaration_specifiers()?;
         let declared = self.declarator(&specifiers, Context::Parameter)?;
-        let is_address = matches!(declared.ty.kind(), Kind::Pointer(_) | Kind::Array(..));
+        let is_address = matches!(declared.ty.kind(), Kind::Pointer(_) | Kind::Array(..))
+            || matches!(mode, Some(Mode::Reference | Mode::Copy));
         if flow != Flow::In && !is_address {
             return Err(Fault::new(
                 span,
@@ -262,12 +263,15 @@ impl Parser<'_> {
         let name = declared.name.map(|name| name.of(self.text).into());
         let mut parameter = Parameter::from(declared.ty);
         (parameter.name, parameter.flow, parameter.length) = (name, flow, declared.length);
-        Ok(parameter)
+        match mode {
+            Some(mode) => parameter.with_mode(mode, self.target).at(span),
+            None => Ok(parameter),
+        }
     }
 
-    /// `[in]`, `[out]` or `[in, out]`. Microsoft's pages add `optional`.
-    fn flow(&mut self) -> Parsed<Flow> {
-        let (mut is_in, mut is_out) = (false, false);
+    /// `[in]`, `[out]` or `[in, out]`, and a mode such as `[copy]`. Microsoft's pages add `optional`.
+    fn flow_and_mode(&mut self) -> Parsed<(Flow, Option<Mode>)> {
+        let (mut is_in, mut is_out, mut mode) = (false, false, None);
         while self.is(self.at, b'[') && !self.is_attribute(self.at) {
             self.at += 1;
             while !self.eat(b']') {
@@ -276,18 +280,33 @@ impl Parser<'_> {
                     "out" => is_out = true,
                     "inout" => (is_in, is_out) = (true, true),
                     "," | "optional" => {}
-                    _ => return Err(self.expected("`in` or `out`")),
+                    word => match (
+                        Mode::ALL.iter().find(|it| it.1 == word || (it.0, word) == (Mode::Reference, "ref")),
+                        mode,
+                    ) {
+                        (None, _) => {
+                            return Err(
+                                self.expected("`in`, `out`, `value`, `reference`, `copy`, `name` or `need`")
+                            );
+                        }
+                        (Some((new, _)), Some(old)) => {
+                            return Err(Fault::new(
+                                self.span(),
+                                format!("a parameter cannot be passed both by {old} and by {new}"),
+                            ));
+                        }
+                        (Some(&(new, _)), None) => mode = Some(new),
+                    },
                 }
                 self.at += 1;
             }
         }
-        Ok(if !is_out {
-            Flow::In
-        } else if is_in {
-            Flow::InOut
-        } else {
-            Flow::Out
-        })
+        let flow = match (is_in, is_out) {
+            (_, false) => Flow::In,
+            (true, true) => Flow::InOut,
+            (false, true) => Flow::Out,
+        };
+        Ok((flow, mode))
     }
 
     pub fn type_name(&mut self) -> Parsed<Type> {

@@ -58,7 +58,7 @@ impl Signature {
                 Flow::Out => "[out] ",
                 Flow::InOut => "[in, out] ",
             };
-            list.push(format!("{flow}{}", parameter.ty.declare(parameter.name.as_deref().unwrap_or(""))));
+            list.push(format!("{flow}{}", parameter.declare()));
         }
         list.extend(self.is_variadic().then(|| "...".into()));
         let list = if list.is_empty() { "void".into() } else { list.join(", ") };

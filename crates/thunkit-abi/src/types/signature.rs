@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Basic, Float, Kind, Target, Type, TypeError, ensure};
+use super::{Basic, Float, Kind, RecordBuilder, Target, Type, TypeError, ensure};
 use crate::{Convention, Direction, MAX_ARGUMENTS, MAX_VALUE_BYTES, Plan, Role, Shape};
 
 /// A function's result, parameters and calling convention, on a target.
@@ -33,6 +33,8 @@ pub struct Parameter {
     pub length: Option<Length>,
     /// How its value is passed. Any mode but the plain one makes [`Self::ty`] a pointer or a wide pointer.
     pub mode: Mode,
+    /// The mode was spelt out, as `[value]` is for Fortran.
+    pub(crate) is_mode_declared: bool,
     /// The type of the value that a wide pointer leads to.
     delayed: Option<Type>,
 }
@@ -93,7 +95,15 @@ pub enum Length {
 
 impl From<Type> for Parameter {
     fn from(ty: Type) -> Self {
-        Self { name: None, ty, flow: Flow::In, length: None, mode: Mode::Value, delayed: None }
+        Self {
+            name: None,
+            ty,
+            flow: Flow::In,
+            length: None,
+            mode: Mode::Value,
+            is_mode_declared: false,
+            delayed: None,
+        }
     }
 }
 
@@ -123,6 +133,40 @@ impl Parameter {
         Ok(())
     }
 
+    /// This parameter, which has no mode yet, with one.
+    ///
+    /// By reference or by copy, a pointer or an array is the address itself, and any other type gets one.
+    pub fn with_mode(mut self, mode: Mode, target: Target) -> Result<Self, TypeError> {
+        ensure!(self.mode == Mode::Value, "a parameter cannot be passed both by {} and by {mode}", self.mode);
+        self.adjust(target)?;
+        ensure!(!matches!(self.ty.kind(), Kind::Void), "a parameter cannot be `void`");
+        match mode {
+            Mode::Reference | Mode::Copy if self.ty.pointee().is_none() => {
+                self.ty = self.ty.pointer(target)?
+            }
+            Mode::Name | Mode::Need => {
+                ensure!(
+                    self.length.is_none(),
+                    "an array cannot be passed by {mode}; pass a pointer to it so"
+                );
+                let word = target.basic(Basic::Void).pointer(target)?;
+                let wide = RecordBuilder::structure(target)
+                    .field("code", word.clone())
+                    .field("environment", word)
+                    .build()?;
+                self.delayed = Some(std::mem::replace(&mut self.ty, wide.named("thunkit_wide")));
+            }
+            _ => {}
+        }
+        Ok(Self { mode, is_mode_declared: true, ..self })
+    }
+
+    /// Its declaration, with its mode.
+    pub(crate) fn declare(&self) -> String {
+        let mode = if self.mode == Mode::Value { String::new() } else { format!("[{}] ", self.mode) };
+        mode + &self.delayed.as_ref().unwrap_or(&self.ty).declare(self.name.as_deref().unwrap_or(""))
+    }
+
     /// The type of the value that it stands for, whatever its mode.
     pub fn value_type(&self) -> &Type {
         self.delayed.as_ref().or(self.ty.pointee().filter(|_| self.mode != Mode::Value)).unwrap_or(&self.ty)
@@ -130,7 +174,7 @@ impl Parameter {
 
     /// How errors speak of the parameter at this index.
     pub fn describe(&self, index: usize) -> String {
-        format!("parameter {} (`{}`)", index + 1, self.ty.declare(self.name.as_deref().unwrap_or("")))
+        format!("parameter {} (`{}`)", index + 1, self.declare())
     }
 }
 
@@ -160,6 +204,30 @@ impl Signature {
             symbol: None,
             decorated: None,
         })
+    }
+
+    /// This signature with a plain value in place of each parameter that has a mode. An array, an `[out]`
+    /// parameter and a type with no size keep their address, as a plain pointer.
+    pub fn by_value(&self) -> Self {
+        let plain = |parameter: &Parameter| {
+            let is_address = parameter.length.is_some()
+                || parameter.flow != Flow::In
+                || !parameter.value_type().is_complete();
+            let ty = if is_address && parameter.delayed.is_none() {
+                &parameter.ty
+            } else {
+                parameter.value_type()
+            };
+            let is_mode_declared = parameter.is_mode_declared && parameter.mode == Mode::Value;
+            Parameter {
+                ty: ty.clone(),
+                mode: Mode::Value,
+                is_mode_declared,
+                delayed: None,
+                ..parameter.clone()
+            }
+        };
+        Self { parameters: Arc::new(self.parameters.iter().map(plain).collect()), ..self.clone() }
     }
 
     /// This signature with `...` after its parameters.

@@ -5,6 +5,7 @@ mod crash;
 mod initialise;
 mod literal;
 mod memory;
+mod modes;
 mod number;
 mod output;
 
@@ -45,6 +46,9 @@ pub struct Options {
     /// Print one JSON object with `result`, `out` and `errno`
     #[arg(long)]
     json: bool,
+    /// Call a Fortran routine: add the underscore, pass scalars by address, and add the lengths of text
+    #[arg(long)]
+    fortran: bool,
     #[command(flatten)]
     headers: Headers,
     /// A path, a file name (libm.so.6) or a short name (m)
@@ -59,16 +63,18 @@ pub struct Options {
 
 pub fn call(options: &Options) -> Result<()> {
     let declared = options.headers.read(Target::HOST, &options.declaration)?;
-    let signature = declared.signature()?;
+    let own = declared.signature()?;
+    let signature = own.by_value();
     let name = signature.name().unwrap_or_default();
 
     crash::blame(format!("`{}` crashed while it was loaded", options.library.display()));
     // SAFETY: running this library's code is what the user asked for.
     let library = unsafe { Library::open(&options.library) }?;
-    let address = library.symbol(signature.symbol().unwrap_or(name))?;
+    let address = modes::find(&library, &own, options.fortran)?;
     let mut initialiser = Initialiser::new(declared.declarations, &library);
     let words: Vec<_> = options.arguments.iter().map(|word| word.as_encoded_bytes()).collect();
     let arguments = Arguments::new(&signature, &words, &mut initialiser)?;
+    let address = modes::adapt(address, &own, &arguments.signature, options.fortran)?;
     let function = Function::new(arguments.signature, address)?;
     let result = memory::Buffer::new(signature.result(), 1)?;
 

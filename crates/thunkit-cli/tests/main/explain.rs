@@ -93,3 +93,15 @@ fn other_targets() {
             .join("\n")
     );
 }
+
+#[test]
+fn adapters() {
+    let prototype = "long f(int a, double b, struct { long x, y; } c, char d)";
+    let explained = [
+        explain(&["--to", "win64", prototype]),
+        explain(&["--convention", "win64", "--to", "sysv64", "int f(void *a, void *b)"]),
+        explain(&["--to", "arguments: rsi rdi; result: rax", "--asm", "int f(int a, int b)"]),
+        explain(&["--calls", "float g([reference] double x)", "--json", "double f(int x)"]),
+    ];
+    assert_snapshot!(explained.join("\n"));
+}

@@ -2,8 +2,9 @@
 
 use std::alloc::{self, Layout};
 use std::cell::Cell;
-use std::ffi::c_void;
+use std::ffi::{CStr, c_char, c_void};
 use std::ptr::{self, NonNull};
+use std::slice;
 
 use thunkit_abi::adapt::{Chore, Pass};
 use thunkit_engine::os;
@@ -92,8 +93,17 @@ unsafe extern "C-unwind" fn before(
         let kept = &*kept.cast::<Kept>();
         let mut done = Copies(&[], Entries(entries));
         for (index, chore) in kept.chores.iter().enumerate() {
-            if let Chore::Pass(chore) = chore {
-                pass(chore, Entries(entries));
+            match *chore {
+                Chore::Pass(ref chore) => pass(chore, done.1),
+                Chore::Length { entries: [text, length] } => {
+                    let text = done.1.at::<*const c_char>(text).read();
+                    done.1.at::<usize>(length).write(if text.is_null() {
+                        0
+                    } else {
+                        CStr::from_ptr(text).count_bytes()
+                    });
+                }
+                Chore::Result { .. } => {}
             }
             done.0 = &kept.chores[..=index];
         }
@@ -211,6 +221,15 @@ unsafe fn copy(chore: &Pass, entries: Entries, original: *mut u8) -> *mut u8 {
             .map(factor)
             .fold(u128::from(*fixed) * u128::from(element.size()), u128::saturating_mul);
         let size = usize::try_from(if original.is_null() { 0 } else { bytes }).ok();
+        let size = match size.filter(|_| chore.is_text && !original.is_null()) {
+            Some(len) => Some(
+                slice::from_raw_parts(original, len)
+                    .iter()
+                    .rposition(|&byte| byte != b' ')
+                    .map_or(1, |last| last + 2),
+            ),
+            None => size,
+        };
         let layout = size.and_then(|size| Layout::from_size_align(size, element.align() as usize).ok());
         let made = layout.and_then(|layout| match layout.size() <= chore.spare.1 as usize {
             true => Some((layout, entries.at(chore.spare.0))),
@@ -223,7 +242,9 @@ unsafe fn copy(chore: &Pass, entries: Entries, original: *mut u8) -> *mut u8 {
         if original.is_null() {
             return original;
         }
-        copy.copy_from_nonoverlapping(original, layout.size());
+        let len = layout.size() - usize::from(chore.is_text);
+        copy.copy_from_nonoverlapping(original, len);
+        copy.add(len).write_bytes(0, layout.size() - len);
         copy
     }
 }

@@ -2,13 +2,12 @@
 
 use std::hint::black_box;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::process::Command;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
 use thunkit::closure::{Closure, Scoped, bare, leak, scope};
 
-use crate::support::{allocations_of, function_of, in_own_process, library_of};
+use crate::support::{allocations_of, example, function_of, in_own_process, library_of};
 
 type Add = unsafe extern "C" fn(i64) -> i64;
 type Unwinding = unsafe extern "C-unwind" fn(i64) -> i64;
@@ -271,12 +270,5 @@ fn a_forked_child_cannot_disturb_its_parents_closures() {
 
 #[test]
 fn the_examples_print_what_they_promise() {
-    for (example, expected) in [("sort_points", "5,7\n2,2\n3,1\n"), ("incrementer", "47\n")] {
-        let mut cargo = Command::new(env!("CARGO"));
-        cargo
-            .args(["run", "--quiet", "--offline", "--example", example])
-            .current_dir(env!("CARGO_MANIFEST_DIR"));
-        let output = cargo.output().unwrap();
-        assert_eq!(String::from_utf8_lossy(&output.stdout), expected, "{output:?}");
-    }
+    assert_eq!([example("sort_points"), example("incrementer")], ["5,7\n2,2\n3,1\n", "47\n"]);
 }

@@ -1,5 +1,6 @@
 //! Tests of the `thunkit` crate through its public interface.
 
+mod adapters;
 mod callbacks;
 mod calls;
 mod closures;
@@ -12,6 +13,7 @@ mod properties;
 mod remote;
 mod repr_c;
 mod support;
+mod tail_calls;
 mod targets;
 mod values;
 mod wide;

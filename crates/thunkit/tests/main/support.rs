@@ -47,6 +47,15 @@ pub fn function_of<P: Copy>(library: &Library, name: &str) -> P {
     unsafe { std::mem::transmute_copy(&library.symbol(name).unwrap()) }
 }
 
+/// Runs an example, and gives what it printed.
+pub fn example(name: &str) -> String {
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.args(["run", "--quiet", "--offline", "--example", name]).current_dir(env!("CARGO_MANIFEST_DIR"));
+    let output = cargo.output().unwrap();
+    assert!(output.status.success(), "{output:?}");
+    String::from_utf8(output.stdout).unwrap()
+}
+
 pub fn libc() -> Library {
     // SAFETY: it is loaded already.
     unsafe { Library::open("c") }.unwrap()

@@ -1,0 +1,59 @@
+#include "shorthand.h"
+
+static thunkit_function callback_of(const char *text, thunkit_tail_handler *handler, void *data) {
+  return thunkit_callback_function(thunkit_callback_with_tail_calls(thunkit_signature_parse(text), handler, data));
+}
+
+static thunkit_caller *caller_of(const char *text) { return thunkit_caller_new(thunkit_signature_parse(text)); }
+
+typedef struct { void *address; double sum; long more[3]; } landing;
+#define LANDING "typedef struct { void *address; double sum; long more[3]; } landing;"
+
+#define STRAIGHT(name, convention, text)                                                                              \
+  static NOINLINE convention landing name##_end(double b, long a) { return (landing){__builtin_return_address(0), a - b, {0}}; } \
+  static NOINLINE void *name##_site(convention landing (*function)(double, long)) {                                   \
+    volatile landing result = function(0.5, 3);                                                                       \
+    return result.sum == 2.5 ? result.address : NULL;                                                                 \
+  }                                                                                                                   \
+  static void name##_handler(const thunkit_signature *signature, void *result, void **arguments, void *caller, thunkit_tail *tail) { \
+    (void)signature, (void)result;                                                                                    \
+    CHECK(thunkit_tail_call(tail, caller, abort, arguments) && thunkit_tail_call(tail, caller, (thunkit_function)name##_end, arguments)); \
+  }                                                                                                                   \
+  static void name(void) {                                                                                            \
+    thunkit_function callback = callback_of(LANDING text, name##_handler, caller_of(LANDING text));                   \
+    HOT CHECK(name##_site(AS(name##_end, callback)) == name##_site(name##_end) && name##_site(name##_end));           \
+  }
+#define TEXT(...) #__VA_ARGS__
+#define EXPANDED(...) TEXT(__VA_ARGS__)
+STRAIGHT(native, , "landing f(double, long)")
+STRAIGHT(second, MS_ABI, EXPANDED(MS_ABI landing f(double, long)))
+
+TEST(a_tail_call_returns_straight_to_the_first_caller) { native(), second(); }
+
+/* Four states of growing size take turns, and each checks the words that it was given. */
+static const int WORDS[] = {0, 9, 40, 700};
+static thunkit_function states[4];
+static thunkit_caller *callers[4];
+static char *lowest, *highest;
+
+static void step(const thunkit_signature *signature, void *result, void **arguments, void *data, thunkit_tail *tail) {
+  int own = (int)(intptr_t)data, left = *(int *)arguments[0] - 1, next = (left * 7 + left / 5) % 4;
+  long words[700];
+  char *depth = __builtin_frame_address(0);
+  (void)signature;
+  lowest = !lowest || depth < lowest ? depth : lowest, highest = depth > highest ? depth : highest;
+  for (int i = 0; i < WORDS[own]; i++) CHECK(((long *)arguments[1])[i] == left + 1 + i);
+  if (left < 0) return (void)(*(long double *)result = 1.25L);
+  for (int i = 0; i < WORDS[next]; i++) words[i] = left + i;
+  CHECK(thunkit_tail_call(tail, callers[next], states[next], (void *[]){&left, words}));
+  memset(words, 0, sizeof words);
+}
+
+TEST(a_chain_that_needs_more_stack_does_not_grow) {
+  for (int i = 0; i < 4; i++) {
+    char text[80];
+    sprintf(text, i ? "typedef struct { long words[%d]; } all; long double f(int, all)" : "long double f(int)", WORDS[i]);
+    states[i] = callback_of(text, step, (void *)(intptr_t)i), callers[i] = caller_of(text);
+  }
+  CHECK(((long double (*)(int))states[0])(30000) == 1.25L && highest - lowest < 40000);
+}

@@ -1,0 +1,74 @@
+//! Fortran routines as C functions that take scalars by value, and the reverse, by gfortran's rules.
+//!
+//! Declare a routine as you would like to call it. Each parameter then becomes:
+//!
+//! | Declared | Fortran's side |
+//! |---|---|
+//! | a number or a struct | its address |
+//! | `bool` | the address of a default `LOGICAL`; likewise the result, by value |
+//! | `[value] double x` | the value, for the `VALUE` attribute |
+//! | a pointer or an array, other than of `char` | the same; this is how a routine gives results |
+//! | `char` | its address, and a hidden length of 1 |
+//! | `char s[8]`, `char s[n]` | the same address, and that hidden length |
+//! | `const char *` | the address, and its `strlen`; a callback gets a copy that ends with a NUL, and not with blanks |
+//!
+//! ```no_run
+//! use thunkit::{Library, Signature, Value, fortran};
+//!
+//! # fn main() -> Result<(), thunkit::Error> {
+//! let signature = Signature::parse("double ddot(int n, const double *x, int incx, const double *y, int incy)")?;
+//! let (x, y) = ([1.0, 2.0, 3.0], [4.0, 5.0, 6.0]);
+//! // SAFETY: that is BLAS's routine, and the arrays have three elements.
+//! unsafe {
+//!     let ddot = fortran::function(&Library::open("blas")?, signature)?;
+//!     let product = ddot.call(&[3.into(), x.as_ptr().into(), 1.into(), y.as_ptr().into(), 1.into()])?;
+//!     assert_eq!(product, Value::Float(32.0));
+//! }
+//! # Ok(()) }
+//! ```
+
+use std::ffi::c_void;
+
+use thunkit_abi::adapt::fortran;
+
+use crate::adapt::{Adapter, Recipe};
+use crate::{Error, Function, Library, Signature};
+
+/// The address of the routine that a signature names: in lower case and with a trailing underscore, unless
+/// it has that already, or `__asm__` gives its symbol.
+pub fn routine(library: &Library, signature: &Signature) -> Result<*const c_void, Error> {
+    let symbol = match (signature.name(), signature.symbol()) {
+        (Some(name), Some(symbol)) if name == symbol && !name.ends_with('_') => {
+            name.to_ascii_lowercase() + "_"
+        }
+        (_, Some(symbol)) => symbol.into(),
+        (_, None) => {
+            return Err(Error::Symbol(format!(
+                "`{signature}` has no name to look up; give it one with `with_name`"
+            )));
+        }
+    };
+    Ok(library.symbol(&symbol)?)
+}
+
+/// A library's routine, as a function of this signature.
+pub fn function(library: &Library, signature: Signature) -> Result<Function, Error> {
+    let adapter = recipe(&signature)?.plan()?.adapt(routine(library, &signature)?)?;
+    Function::adapted(signature, adapter, library.clone())
+}
+
+/// A procedure that Fortran can call, for a C function of this signature.
+pub fn callback(signature: &Signature, function: *const c_void) -> Result<Adapter, Error> {
+    callback_recipe(signature)?.plan()?.adapt(function)
+}
+
+/// The recipe of an adapter of this signature, whose target is a Fortran routine.
+pub fn recipe(signature: &Signature) -> Result<Recipe, Error> {
+    let (shape, lengths) = fortran::call(signature)?;
+    Ok(lengths.into_iter().fold(shape.into(), |recipe: Recipe, (index, length)| recipe.bind(index, length)))
+}
+
+/// The recipe of an adapter that Fortran calls, whose target has this signature.
+pub fn callback_recipe(signature: &Signature) -> Result<Recipe, Error> {
+    Ok(fortran::callback(signature)?.into())
+}
