@@ -128,7 +128,12 @@ extern "C" fn thunkit_plan_free(_: Option<Box<Plan>>) {}
 
 #[unsafe(no_mangle)]
 extern "C" fn thunkit_adapter_new(plan: Option<&Plan>, target: *const c_void) -> Option<Box<Adapter>> {
-    made(|| Ok(given(plan, "plan")?.adapt(target)?))
+    // It is made in its place, and nothing here panics. A copy of it would cost as much as making it.
+    let place = Box::new_uninit();
+    match plan.map(|plan| plan.adapt(target)) {
+        Some(Ok(adapter)) => Some(Box::write(place, adapter)),
+        failure => made(|| Ok(given(failure, "plan")??)),
+    }
 }
 
 #[unsafe(no_mangle)]

@@ -26,6 +26,12 @@ impl<'a> Encoder<'a> {
         Self { buffer, len: 0 }
     }
 
+    /// The address of the next byte.
+    #[allow(dead_code, reason = "not every architecture has a jump that reaches the library's text")]
+    pub fn here(&self) -> usize {
+        self.buffer.as_ptr().addr() + self.len
+    }
+
     pub fn bytes(&mut self, bytes: &[u8]) {
         for &byte in bytes {
             if let Some(place) = self.buffer.get_mut(self.len) {

@@ -167,32 +167,40 @@ fn promote<T: Hot>(plan: &'static T, routines: &[usize]) {
         *job = Job::claim(warm, routines[0], len - used);
         used += job.as_ref().map_or(0, |job| job.len);
     }
-    if let Err(error) = write_and_seal(&jobs, used, len) {
+    if let Err(error) = write_and_seal(&jobs, used) {
         jobs.into_iter().flatten().for_each(|job| job.give_up(error));
     }
 }
 
-fn write_and_seal<T: Hot>(jobs: &[Option<Job<T>>; BATCH], used: usize, len: usize) -> Result<(), SealError> {
+/// Lets `write` fill so many bytes of fresh pages, and seals those.
+pub(crate) fn write_page(used: usize, write: impl FnOnce(&mut [u8])) -> Result<(), SealError> {
     // Leaves that all began a page would compete for one set of the instruction cache.
     static STAGGER: AtomicUsize = AtomicUsize::new(0);
-    let mut at = STAGGER.fetch_add(used / CACHE_LINE, Relaxed) % ((len - used) / CACHE_LINE + 1) * CACHE_LINE;
-
+    let len = used.next_multiple_of(os::page_size());
+    let at = STAGGER.fetch_add(used / CACHE_LINE, Relaxed) % ((len - used) / CACHE_LINE + 1) * CACHE_LINE;
     let pages = PAGES.take(len).ok_or(SealError::NoMemory)?;
     // SAFETY: the arena gave these bytes to us alone.
     let code = unsafe { slice::from_raw_parts_mut(pages.as_ptr(), len) };
     code.fill(arch::TRAP);
-    let entries = jobs.each_ref().map(|job| {
-        job.as_ref().map(|job| {
-            let start = pages.as_ptr().wrapping_add(at);
-            let leaves = job.plan.compile(job.routine, &mut code[at..]);
-            at += job.len;
-            leaves.starts.map(|offset| start.wrapping_add(offset).cast::<()>())
-        })
-    });
+    write(&mut code[at..][..used]);
     // SAFETY: they are whole pages of ours, and `code` is not used again.
-    unsafe { policy::seal(pages, len) }?;
+    unsafe { policy::seal(pages, len) }
+}
 
-    for (job, leaves) in jobs.iter().flatten().zip(entries.into_iter().flatten()) {
+fn write_and_seal<T: Hot>(jobs: &[Option<Job<T>>; BATCH], used: usize) -> Result<(), SealError> {
+    let mut entries = [[ptr::null_mut(); 4]; BATCH];
+    write_page(used, |mut code| {
+        for (job, entry) in jobs.iter().flatten().zip(&mut entries) {
+            let own;
+            (own, code) = code.split_at_mut(job.len);
+            *entry = job
+                .plan
+                .compile(job.routine, own)
+                .starts
+                .map(|offset| own.as_mut_ptr().wrapping_add(offset).cast());
+        }
+    })?;
+    for (job, leaves) in jobs.iter().flatten().zip(entries) {
         job.plan.publish(job.routine, leaves);
         if job.plan.promotion().set(COUNTED_COMPILED) {
             count(&counters().compiled);

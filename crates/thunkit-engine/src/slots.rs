@@ -68,7 +68,7 @@ unsafe fn length(list: *mut Cell) -> usize {
 }
 
 /// Where the slot of a cell that is not in use jumps.
-extern "C" fn freed_slot() {
+pub(crate) extern "C" fn freed_slot() {
     os::die("thunkit: a closure was called after it was freed, or before it was prepared\n")
 }
 

@@ -69,9 +69,9 @@ fn call(
 ) -> Result<(), Error> {
     let signature = |mode| Signature::parse(&format!("void procedure([{mode}] int x, [{mode}] int y)"));
     let adapter = Adapter::new(procedure, signature(mode)?, signature("name")?)?;
-    let (x, y) = (Environment::new(x), Environment::new(y));
+    let (x, y) = (Environment::<Evaluate, _>::new(x), Environment::<Evaluate, _>::new(y));
     // SAFETY: the adapter takes two arguments by name, and the procedure takes them by the mode.
-    unsafe { adapter.pointer::<unsafe extern "C" fn(Name<'_>, Name<'_>)>()(x.wide(), y.wide()) };
+    unsafe { adapter.pointer::<unsafe extern "C" fn(_, _)>()(x.wide(), y.wide()) };
     Ok(())
 }
 

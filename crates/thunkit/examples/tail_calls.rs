@@ -21,7 +21,7 @@ fn is_odd(number: u64, parity: &Parity) -> bool {
 }
 
 /// Decimal digits, the lowest first.
-struct Digits([u32; 256]);
+struct Digits([u32; 64]);
 
 #[tail_calls]
 fn factorial(number: u32, product: Digits) -> Digits {

@@ -86,10 +86,9 @@ pub(super) struct Meaning {
 /// The feed of each of the target's parameters.
 fn feeds(recipe: &Recipe) -> Result<Vec<Feed>, TypeError> {
     let (target, wanted) = (&recipe.target, &recipe.wanted);
-    let passed = recipe
-        .feeds
-        .values()
-        .filter_map(|feed| if let Feed::Parameter(index) = feed { Some(index) } else { None });
+    let passed = recipe.feeds.values().filter_map(|feed| {
+        if let Feed::Parameter(index) | Feed::Text { start: index, .. } = feed { Some(index) } else { None }
+    });
     let named: BTreeSet<_> = passed.chain(&recipe.dropped).chain(&recipe.wide).copied().collect();
     let lasts = [(target, recipe.feeds.keys().chain(recipe.offsets.keys()).max()), (wanted, named.last())];
     for (signature, last) in lasts {

@@ -104,6 +104,12 @@ int main(int, char **arguments) {
          adapt(hooked, three));
   auto means = table->means();
 
+  table = new Table("After a plan's first 32 adapters, ns", {"gcc's wrapper", "thunkit", "libffi"});
+  thunkit_recipe *to_microsoft = recipe("__attribute__((ms_abi)) " THREE);
+  for (int i = 0; i < 32; i++) adapt(rotated, three), adapt(to_microsoft, three_ms);
+  row<10>("rotates three arguments", WRAPPER(return three(b, c, a)), adapt(rotated, three));
+  row<11>("System V to Microsoft", WRAPPER(return three_ms(a, b, c)), adapt(to_microsoft, three_ms));
+
   table = new Table("Fortran by value, ns", {"gcc's wrapper", "thunkit", "libffi"});
   auto routine = thunkit_adapter_function(thunkit_fortran_adapter(thunkit_signature_parse(THREE), (thunkit_function)by_address));
   auto fortran = row<9>("three scalars", WRAPPER(return by_address(&a, &b, &c)), (void *)routine);

@@ -7,11 +7,28 @@ use super::MACHINE;
 use super::encode::{Access, FAR, FP, Memory, SP, registers};
 use super::geometry::STACK_ARGUMENTS;
 use crate::code::Encoder;
+use crate::{Adapting, Closure};
 
 /// No step names it.
 const SPARE: u8 = 16;
 
+/// Writes a slot for a record that has the plan's only leg in it, if the plan has no frame.
+pub(crate) fn fuse(plan: &Adapting<'_>, record: *const Closure, out: &mut Encoder<'_>) -> bool {
+    out.bti();
+    // `movz` and `movk`.
+    for (part, opcode) in [0xd280_0000, 0xf2a0_0000, 0xf2c0_0000, 0xf2e0_0000].into_iter().enumerate() {
+        out.emit(opcode | u32::from((record.addr() >> (16 * part)) as u16) << 5 | u32::from(MACHINE.link));
+    }
+    steps_of(&plan.program, program::leg::TARGET, out);
+    plan.program.outline.is_frameless()
+}
+
 pub(crate) fn compile_leg(program: &Program<'_>, leg: usize, out: &mut Encoder<'_>) {
+    out.bti();
+    steps_of(program, leg, out);
+}
+
+fn steps_of(program: &Program<'_>, leg: usize, out: &mut Encoder<'_>) {
     let (outline, steps) = (&program.outline, program.leg(leg));
     let is_framed = !outline.is_frameless();
     let memory = |program::Memory(base, offset)| match base {
@@ -19,7 +36,6 @@ pub(crate) fn compile_leg(program: &Program<'_>, leg: usize, out: &mut Encoder<'
         Base::Incoming if is_framed => Memory(FP, STACK_ARGUMENTS as u32 + offset),
         Base::Incoming | Base::Room => Memory(SP, offset),
     };
-    out.bti();
     if is_framed && steps.iter().any(|step| step.reads_through(MACHINE.link)) {
         out.emit(0xf85f_8000 | registers(MACHINE.link, FP, 0)); // ldur x17, [x29, -8]
     }

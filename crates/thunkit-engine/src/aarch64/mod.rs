@@ -20,7 +20,7 @@ mod tail;
 #[cfg(feature = "compile")]
 pub(crate) use compile::{TRAP, compile};
 #[cfg(feature = "compile")]
-pub(crate) use compile_leg::compile_leg;
+pub(crate) use compile_leg::{compile_leg, fuse};
 pub use context::*;
 pub use frames::{call, call_with_chain, closure_frame, staged};
 pub(crate) use leaves::{RESOLVING_LEAF, interpreter};

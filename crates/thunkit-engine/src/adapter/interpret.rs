@@ -162,7 +162,8 @@ pub(crate) unsafe extern "C" fn run(
     let (mut state, outline) = (State { image, bases }, &plan.program.outline);
     // SAFETY: as the caller promises. Only plans in the table have a countdown, and those last for ever.
     unsafe {
-        if leg == leg::TARGET {
+        // A fused slot has the target's leg, and leaves only the last to count.
+        if leg == leg::TARGET || leg == leg::LAST {
             let left = plan.countdown.load(Relaxed);
             if left != 0 {
                 plan.countdown.store(left - 1, Relaxed);

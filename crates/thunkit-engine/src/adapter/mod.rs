@@ -2,11 +2,14 @@
 //!
 //! ```text
 //! a jump:      slot ──> leaf ──> target
+//!              fused slot ──> target
 //! otherwise:   slot ──> frame ──call──> leaf ──> target      and so on, for each leg
 //! ```
 //!
 //! A leaf in a frame is entered with the plan in the link register, and one without with the record.
 
+#[cfg_attr(not(feature = "compile"), path = "fused_never.rs")]
+mod fused;
 pub(crate) mod interpret;
 mod record;
 
@@ -18,6 +21,7 @@ use core::sync::atomic::{AtomicPtr, AtomicU32};
 
 use thunkit_abi::program::{Leg, Outline, Program, Step, hook, leg};
 
+use fused::Fused;
 pub use record::{Adapted, Constants};
 
 use crate::promote::Promotion;
@@ -38,6 +42,10 @@ pub struct Adapting<'a> {
     /// The fixed room will not do.
     grows: bool,
     shortcut: Option<record::Shortcut>,
+    fused: Fused,
+    /// Which legs its frame calls, if it has one.
+    #[allow(dead_code, reason = "not every architecture fuses frames")]
+    pub(crate) calls: Calls,
     pub(crate) countdown: AtomicU32,
     pub(crate) promotion: Promotion<Adapting<'static>>,
     next: *const Adapting<'static>,
@@ -104,6 +112,8 @@ impl<'a> Adapting<'a> {
             program,
             grows,
             shortcut: record::Shortcut::of(&program),
+            fused: Fused::new(false),
+            calls,
             countdown: AtomicU32::new(0),
             promotion: Promotion::new(),
             next: ptr::null(),
@@ -126,7 +136,10 @@ impl<'a> Adapting<'a> {
                     let steps = plan.add(1).cast::<Step>().as_ptr();
                     steps.copy_from(program.steps.as_ptr(), program.steps.len());
                     let steps = core::slice::from_raw_parts(steps, program.steps.len());
-                    plan.write(Adapting::new(Program { outline: program.outline, steps }));
+                    plan.write(Adapting {
+                        fused: Fused::new(true),
+                        ..Adapting::new(Program { outline: program.outline, steps })
+                    });
                 }
                 Some(plan)
             },

@@ -11,7 +11,7 @@ use core::sync::atomic::Ordering::{Acquire, Release};
 use thunkit_abi::Register;
 use thunkit_abi::program::{Base, Memory, Program, Step};
 
-use super::Adapting;
+use super::{Adapting, Fused};
 use crate::arch::{MACHINE, SHIFTED};
 use crate::{Bound, CLOSURE_SLOTS, Closure, Code, Route, arch};
 
@@ -51,8 +51,10 @@ impl Shortcut {
 
 /// An adapter's slot. Dropping it frees that.
 pub struct Adapted {
-    slot: Bound,
+    code: Code,
     target: NonNull<AtomicPtr<()>>,
+    /// A fused slot belongs to no pool.
+    pooled: Option<Bound>,
 }
 
 // SAFETY: the target is atomic, and lies in the slot's cell.
@@ -60,33 +62,45 @@ unsafe impl Send for Adapted {}
 // SAFETY: as above.
 unsafe impl Sync for Adapted {}
 
+impl Drop for Adapted {
+    #[inline]
+    fn drop(&mut self) {
+        if self.pooled.is_none() {
+            self.retarget(crate::slots::freed_slot as Code);
+        }
+    }
+}
+
 impl Adapted {
     /// `None` if no slot can be had. Whoever calls it answers for the plan and the constants being there.
-    #[inline]
-    pub fn new(plan: &Adapting<'_>, target: Code, constants: Constants) -> Option<Self> {
+    #[inline(always)]
+    pub fn new(plan: &Adapting<'_>, target: Code, constants: &Constants) -> Option<Self> {
         if let Some(shortcut) = plan.shortcut {
             let slot = match shortcut {
                 Shortcut::Set(number) => Bound::passing(Route::Register(number), target, constants[0]),
                 Shortcut::Add(number) => Bound::adjusting(number, target, constants[0]),
             }?;
-            return Some(Self { target: slot.target(), slot });
+            return Some(Self { code: slot.code(), target: slot.target(), pooled: Some(slot) });
         }
-        let slot = Bound::unset(&CLOSURE_SLOTS)?;
-        let record = Closure::in_cell(slot.cell());
-        // SAFETY: the cell is ours.
+        let (code, record, pooled) = match Fused::take(plan) {
+            Some((code, record)) => (code, record.as_ptr(), None),
+            None => Bound::unset(&CLOSURE_SLOTS)
+                .map(|slot| (slot.code(), Closure::in_cell(slot.cell()), Some(slot)))?,
+        };
+        // SAFETY: the record is ours.
         unsafe {
             record.cast::<Code>().write(target);
             (*record).plan = ptr::from_ref(plan).cast();
             (*record).frame = plan.entry.load(Acquire);
-            (&raw mut (*record).context).cast::<Constants>().write(constants);
-            Some(Self { slot, target: NonNull::new_unchecked(record.cast()) })
+            (&raw mut (*record).context).cast::<Constants>().write(*constants);
+            Some(Self { code, target: NonNull::new_unchecked(record.cast()), pooled })
         }
     }
 
     /// The function pointer.
     #[inline]
     pub fn code(&self) -> Code {
-        self.slot.code()
+        self.code
     }
 
     /// The function that it calls.

@@ -140,6 +140,32 @@ pub(crate) fn frame(saves: Saves, calls: Calls) -> Code {
     }
 }
 
+/// What is left of a frame for a fused slot to jump to, with the target in `r11`.
+///
+/// Windows has none, since its unwinder would take that slot for a function that leaves `rsp` alone.
+#[cfg(feature = "compile")]
+pub(super) fn rest_of_frame(saves: Saves, calls: Calls) -> Option<Code> {
+    #[unsafe(naked)]
+    unsafe extern "C" fn rest<const HAS_LAST: bool>() {
+        naked_asm!(
+            ".p2align 6", cfi!(".cfi_startproc; .cfi_def_cfa rbp, 16; .cfi_offset rbp, -16"),
+            "endbr64; call r11",
+            ".if {has_last}; mov r11, [rbp - 8]; mov r11, [r11 + {plan}]; call [r11 + {leaves} + 24]; .endif",
+            finish!("ret;"),
+            cfi!(".cfi_endproc"),
+            has_last = const HAS_LAST as u8,
+            plan = const PLAN,
+            leaves = const offset::LEAVES,
+        )
+    }
+    match (saves, calls) {
+        _ if cfg!(windows) => None,
+        (Saves::Nothing, Calls::Target) => Some(rest::<false> as Code),
+        (Saves::Nothing, Calls::TargetAndLast) => Some(rest::<true> as Code),
+        _ => None,
+    }
+}
+
 /// Every register. Vector registers are as far apart as the widest.
 #[repr(C, align(16))]
 pub(crate) struct Image {

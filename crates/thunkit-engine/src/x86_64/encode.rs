@@ -4,6 +4,7 @@
 
 use thunkit_abi::program::Number;
 
+use crate::Code;
 use crate::code::Encoder;
 
 pub const RAX: u8 = 0;
@@ -93,7 +94,7 @@ impl Encoder<'_> {
     }
 
     /// The ModRM byte and what follows it. EVEX scales a short displacement, so it takes a long one.
-    fn address(&mut self, register: u8, Memory(base, displacement): Memory, may_be_short: bool) {
+    fn operand(&mut self, register: u8, Memory(base, displacement): Memory, may_be_short: bool) {
         let (mode, len) = match displacement {
             0 if base & 7 != RBP => (0x00, 0),
             -128..=127 if may_be_short => (0x40, 1),
@@ -108,7 +109,7 @@ impl Encoder<'_> {
 
     pub fn with_memory(&mut self, opcode: Opcode, register: u8, memory: Memory) {
         self.opcode(opcode, register, memory.0);
-        self.address(register, memory, true);
+        self.operand(register, memory, true);
     }
 
     pub fn with_register(&mut self, opcode: Opcode, register: u8, other: u8) {
@@ -158,6 +159,34 @@ impl Encoder<'_> {
         self.bytes(&[if if_zero { 0x74 } else { 0x75 }, to.wrapping_sub(self.len + 2) as u8]);
     }
 
+    /// Loads a whole address.
+    pub fn address(&mut self, register: u8, address: Code) {
+        self.opcode(Opcode(&[], REX_W, &[]), 0, register);
+        self.bytes(&[0xb8 | register & 7]);
+        self.bytes(&address.addr().to_le_bytes());
+    }
+
+    /// `push rbp; mov rbp, rsp; sub rsp, size`.
+    pub fn enter(&mut self, size: u32) {
+        self.bytes(&[0x55, 0x48, 0x89, 0xe5, 0x48, 0x81, 0xec]);
+        self.bytes(&size.to_le_bytes());
+    }
+
+    /// Jumps from where the buffer is: directly if that reaches, and otherwise through the next word.
+    pub fn jump_to_address(&mut self, to: Code) {
+        match i32::try_from(to.addr().wrapping_sub(self.here() + 5) as isize) {
+            Ok(distance) => {
+                self.bytes(&[0xe9]);
+                self.bytes(&distance.to_le_bytes());
+                self.bytes(&[0xcc; 9]);
+            }
+            Err(_) => {
+                self.bytes(&[0xff, 0x25, 0, 0, 0, 0]);
+                self.bytes(&to.addr().to_le_bytes());
+            }
+        }
+    }
+
     pub fn jump_to_register(&mut self, register: u8) {
         self.with_register(Opcode(&[], REX_W, &[0xff]), 4, register);
     }
@@ -171,7 +200,7 @@ impl Encoder<'_> {
             16 => return self.with_memory(Opcode(&[], 0, opcode), register, memory),
             _ => self.wide_movups(is_store, size, register, memory.0),
         }
-        self.address(register, memory, size == 32);
+        self.operand(register, memory, size == 32);
     }
 
     pub fn shift_left(&mut self, register: u8, bytes: u32) {

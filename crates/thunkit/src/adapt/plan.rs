@@ -191,9 +191,9 @@ impl Plan {
     }
 
     /// An adapter for the function at an address. It fails if that is null, or if no slot can be had.
-    #[inline]
+    #[inline(always)]
     pub fn adapt(&self, target: *const c_void) -> Result<Adapter, Error> {
-        self.make(target, self.constants, None)
+        self.make(target, &self.constants, None)
     }
 
     /// The same, with other values in place of the bound ones, in the order of the target's parameters.
@@ -209,14 +209,14 @@ impl Plan {
         let values = kept.values.iter().map(|it| it.0).zip(values.iter().cloned()).collect();
         let mut own = Box::new(Own { values, constants: kept.constants.clone() });
         kept.write(&own.values, &mut own.constants)?;
-        self.make(target, for_record(&own.constants), Some(own))
+        self.make(target, &for_record(&own.constants), Some(own))
     }
 
-    #[inline]
+    #[inline(always)]
     fn make(
         &self,
         target: *const c_void,
-        constants: Constants,
+        constants: &Constants,
         own: Option<Box<Own>>,
     ) -> Result<Adapter, Error> {
         // SAFETY: the plan lives as long as `kept`, or for ever.

@@ -69,7 +69,7 @@ fn hooks_see_and_change_values_and_hear_of_a_panic() {
     }
     let log = Arc::new(Mutex::new(Vec::new()));
     let [after, unwound] = [log.clone(), log.clone()];
-    let adapter = recipe("int f(int a, int b)", "double f(short a, float b)")
+    let recipe = recipe("int f(int a, int b)", "double f(short a, float b)")
         .before(|call| {
             assert!(
                 call.set_argument(0, 1_i64 << 40).is_err()
@@ -83,7 +83,8 @@ fn hooks_see_and_change_values_and_hear_of_a_panic() {
             call.set_result(-3).unwrap();
         })
         .on_unwind(move |call| unwound.lock().unwrap().push(format!("{:?}", call.argument(1))));
-    let adapter = adapter.plan().unwrap().adapt(divide as _).unwrap();
+    let adapter = recipe.plan().unwrap().adapt(divide as _).unwrap();
+    std::mem::drop(recipe);
     let function: unsafe extern "C-unwind" fn(i16, f32) -> f64 = adapter.pointer();
     // SAFETY: that is its signature.
     unsafe {

@@ -116,6 +116,8 @@ static void check(int laps) {
   if (sets_chain) thunkit_recipe_chain(recipe, &lap);
   test->steps(recipe);
   thunkit_plan *plan = must(thunkit_plan_new(recipe));
+  // A plan's first adapters have fused slots, and later ones shared slots, which are promoted.
+  for (int used = 0; laps > 2 && used < 32; used++) thunkit_adapter_free(thunkit_adapter_new(plan, callee));
   thunkit_adapter *adapter = must(thunkit_adapter_new(plan, callee));
   puts(thunkit_plan_is_jump(plan) ? "jump" : "frame");
   thunkit_recipe_free(recipe), thunkit_plan_free(plan);
