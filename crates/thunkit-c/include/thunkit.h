@@ -284,8 +284,8 @@ thunkit_callback *thunkit_callback_with_tail_calls(const thunkit_signature *sign
                                                    void *data);
 
 /* Names the function to jump to once the handler has returned. It has the callback's convention and result
- * type, and returns straight to the callback's caller. The values are copied now, but must not point into the
- * handler's frame or to the callback's own arguments. A later call replaces an earlier one. It allocates if
+ * type, and returns straight to the callback's caller. The values are copied now, but must not lead into the
+ * handler's frame or to the arguments of the chain so far. A later call replaces an earlier one. It allocates if
  * the values take more than 1 KiB of stack. */
 bool thunkit_tail_call(thunkit_tail *tail, const thunkit_caller *caller, thunkit_function function,
                        void *const *arguments);

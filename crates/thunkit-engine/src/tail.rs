@@ -20,7 +20,7 @@ use crate::{Code, Prepared, arch, interpret, os};
 pub const MOST_IN_FRAME: usize = 1024;
 const IMAGE: usize = -CALL_IMAGE as usize;
 
-/// The last argument of a handler in an [`arch::tail_frame`], which sets the first four fields.
+/// The last argument of a handler in an [`arch::tail_frame`], which sets the first three fields.
 #[repr(C, align(16))]
 pub struct Tail {
     /// The closure's `data`.
@@ -29,14 +29,10 @@ pub struct Tail {
     target: Code,
     /// That of the landing to which this frame would return, or null.
     outer: *mut Tail,
-    /// The address of this callback.
-    own_code: Code,
     /// The room of this frame as a landing, or null if it jumps.
     landing: *mut u8,
     capacity: usize,
     align: usize,
-    /// In a landing: the function that it last entered, if that has copies in its room, and otherwise null.
-    borrower: Code,
     /// Where the stack arguments go, and how many bytes of them.
     destination: *mut u8,
     len: usize,
@@ -53,7 +49,6 @@ pub(crate) mod offset {
 
     pub const TARGET: usize = offset_of!(Tail, target);
     pub const OUTER: usize = offset_of!(Tail, outer);
-    pub const OWN_CODE: usize = offset_of!(Tail, own_code);
     pub const LANDING: usize = offset_of!(Tail, landing);
     #[allow(dead_code, reason = "only x86 has wide vectors")]
     pub const VECTOR_WIDTH: usize = offset_of!(Tail, vector_width);
@@ -103,11 +98,19 @@ impl Tail {
             };
             Self::forget(this);
             let incoming = this.cast::<u8>().add(arch::TAIL_BELOW_FRAME + STACK_ARGUMENTS as usize);
-            // A function that came here by a jump of its own may have passed on the address of a copy.
-            let outer =
-                (*this).outer.as_ref().filter(|it| it.borrower.is_null() || it.borrower == (*this).own_code);
+            // A function that came here by a jump of its own may have passed on the address of its argument.
+            let points_into = |landing: &Self| {
+                let words = plan
+                    .plan()
+                    .arguments
+                    .enumerate()
+                    .filter(|(_, shape)| shape.size() as usize == size_of::<usize>());
+                let mut words =
+                    words.map(|(index, _)| (*arguments.add(index)).cast::<usize>().read_unaligned());
+                words.any(|word| word.wrapping_sub(landing.landing.addr()) < landing.capacity)
+            };
+            let outer = (*this).outer.as_ref().filter(|landing| !points_into(landing));
             let capacity = outer.map_or(own.callback.layout.stack as usize, |outer| outer.capacity);
-            (*this).outer = outer.map_or(ptr::null_mut(), |_| (*this).outer);
             (*this).landing = ptr::null_mut();
             (*this).destination = incoming;
             if len > capacity || !incoming.addr().is_multiple_of(align) {
@@ -128,7 +131,6 @@ impl Tail {
             if !heap.is_null() {
                 image.copy_from_nonoverlapping(heap, IMAGE);
             }
-            (*this).borrower = if has_copies { target } else { ptr::null() };
             ((*this).target, (*this).len, (*this).heap, (*this).vector_width) =
                 (target, len, heap, plan.vector_width());
         }
@@ -175,9 +177,6 @@ impl Tail {
             }
             if !heap.is_null() {
                 os::free(heap.cast());
-            }
-            if (*this).landing.is_null() && !(*this).outer.is_null() {
-                (*(*this).outer).borrower = (*this).borrower;
             }
         }
     }

@@ -15,6 +15,10 @@ enum Hidden {
 /// Fortran's signature, and the index and the length of each `CHARACTER` parameter.
 fn form(signature: &Signature) -> Result<(Signature, Vec<(usize, Hidden)>), TypeError> {
     ensure!(!signature.is_variadic(), "`{signature}` is variadic, which no Fortran routine is");
+    ensure!(
+        signature.result().character() != Character::Plain,
+        "a `CHARACTER` function gets its result's address and length first; declare it as `void f([value] void *result, [value] size_t length, …)`"
+    );
     let (target, all) = (signature.target(), signature.parameters());
     let logical = |ty: &Type| if let Kind::Bool = ty.kind() { target.basic(Basic::Int) } else { ty.clone() };
     let (mut parameters, mut hidden) = (Vec::new(), Vec::new());
@@ -24,6 +28,11 @@ fn form(signature: &Signature) -> Result<(Signature, Vec<(usize, Hidden)>), Type
             !matches!(parameter.mode, Mode::Name | Mode::Need),
             "Fortran cannot take {described} by {}",
             parameter.mode
+        );
+        let is_bool = |ty: &Type| matches!(ty.kind(), Kind::Bool);
+        ensure!(
+            !parameter.ty.pointee().is_some_and(is_bool),
+            "{described} points to one byte, and a `LOGICAL` has four; use `int *`, or `int8_t *` for `LOGICAL(1)`"
         );
         let mut own = parameter.clone();
         own.ty = logical(&own.ty);

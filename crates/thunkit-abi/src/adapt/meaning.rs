@@ -117,10 +117,11 @@ fn feeds(recipe: &Recipe) -> Result<Vec<Feed>, TypeError> {
     }
 }
 
-/// A parameter's mode and the type of its value. Beside a mode, a plain pointer is a reference.
+/// A parameter's mode and the type of its value. Beside a mode, a plain pointer to such a value is a reference.
 fn seen_beside<'a>(parameter: &'a Parameter, other: &'a Parameter) -> (Mode, &'a Type) {
-    let is_an_address =
-        other.mode != Mode::Value && (other.value_type().pointee().is_none() || other.length.is_some());
+    let levels = |ty| std::iter::successors(Some(ty), |ty: &&Type| ty.pointee()).count();
+    let is_an_address = other.mode != Mode::Value
+        && (levels(&parameter.ty) > levels(other.value_type()) || other.length.is_some());
     match (parameter.mode, parameter.ty.pointee().filter(|_| is_an_address)) {
         (Mode::Value, Some(pointee)) if matches!(pointee.kind(), Kind::Void) => {
             (Mode::Reference, other.value_type())

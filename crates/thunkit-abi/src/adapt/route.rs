@@ -24,6 +24,13 @@ pub(super) fn plan(
     let pointers = vec![target.basic(Basic::Void).pointer(target)?; 4];
     let hook = Signature::new(target, target.basic(Basic::Void), pointers)?;
     let hook = &Side::new(&hook, &Calling::of(&hook))?;
+    let chain = Register::Integer(target.machine().chain);
+    ensure!(
+        !(recipe.sets_chain || recipe.wide.is_some()) || !to.argument_registers().has(chain),
+        "the static chain goes in {}, where `{}` has an argument",
+        target.register_name(chain, 8),
+        recipe.target
+    );
     let mut facts = Facts::new(recipe, meaning, [from, to, hook]);
     let obstacle = facts.obstacle();
     facts.is_jump = obstacle.is_none();

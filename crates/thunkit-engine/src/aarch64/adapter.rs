@@ -21,6 +21,8 @@ use crate::adapter::{Calls, ROOM, interpret, offset};
 use crate::layout::offset::PLAN;
 use crate::{Code, epilogue, os, prologue};
 
+/// `mov xzr, x29`, which follows the call of a guarded frame's target, and nothing else.
+pub const AFTER_GUARDED_CALL: u32 = 0xaa1d_03ff;
 pub const DWARF_FRAME_POINTER: i32 = 29;
 
 /// `CALLS` is a [`Calls`].
@@ -50,7 +52,7 @@ unsafe extern "C" fn framed<const SAVES: bool, const CALLS: u8>() {
         ".endif",
         "ldr x16, [x17, {leaves} + 8]; blr x16",
         ".if {calls} == 2",
-        "stur xzr, [x29, -24]; ldr x15, [x29, 16]; cbz x15, 4f",
+        ".inst {marker}; stur xzr, [x29, -24]; ldr x15, [x29, 16]; cbz x15, 4f",
         "ldur x17, [x29, -16]; ldr x16, [x17, {leaves} + 16]; cbz x16, 6f; blr x16; 6:",
         ".endif",
         ".if {calls} == 1 || {calls} == 2",
@@ -71,6 +73,7 @@ unsafe extern "C" fn framed<const SAVES: bool, const CALLS: u8>() {
         grows = const offset::GROWS,
         room = const offset::ROOM,
         align = const offset::ALIGN,
+        marker = const AFTER_GUARDED_CALL,
         personality = sym os::personality,
     )
 }

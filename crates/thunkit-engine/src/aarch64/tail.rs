@@ -13,7 +13,7 @@ callback_frames!(
     tail_frame,
     extended: (
         TAIL_BELOW_FRAME as u32,
-        "sub x11, x29, {tail}; str x10, [x11]; str xzr, [x11, {target}]; ldur x10, [x17, -8]; str x10, [x11, {own_code}]
+        "sub x11, x29, {tail}; str x10, [x11]; str xzr, [x11, {target}]
         ldr x10, [x29]; sub x10, x10, {tail}; cmp x12, x13; csel x10, x10, xzr, eq; str x10, [x11, {outer}]; mov x10, x11",
         "sub x0, x29, {tail}; ldr x10, [x0, {target}]; cbnz x10, 41f",
         concat!(
@@ -34,7 +34,6 @@ callback_frames!(
     tail = const TAIL_BELOW_FRAME,
     target = const offset::TARGET,
     outer = const offset::OUTER,
-    own_code = const offset::OWN_CODE,
     landing = const offset::LANDING,
     image = const offset::IMAGE,
     finish = sym Tail::finish,

@@ -188,8 +188,8 @@ pub(crate) unsafe fn unwind(frame_pointer: *mut c_void) {
     unsafe {
         let header = &mut *frame_pointer.cast::<Header>().sub(1);
         let room = core::mem::take(&mut header.armed_room);
-        let outline = &(*header.plan).program.outline;
-        if !room.is_null() && outline.is_guarded {
+        let armed = (!room.is_null()).then(|| &(*header.plan).program.outline);
+        if let Some(outline) = armed.filter(|outline| outline.is_guarded) {
             let word = |index: u32| *(*header.record).context.cast::<*mut c_void>().add(index as usize);
             let hook = core::mem::transmute::<*mut c_void, Handler>(word(hook::UNWIND));
             hook(

@@ -24,6 +24,8 @@ use crate::{Code, call_rust, cfi, os, seh};
 
 /// From the frame pointer down to the fixed room.
 pub const HEADER: usize = 240;
+/// A `nop` that follows the call of a guarded frame's target, and nothing else.
+pub const AFTER_GUARDED_CALL: u32 = 0x7f40_1f0f;
 #[cfg(unix)]
 pub const DWARF_FRAME_POINTER: i32 = 6;
 
@@ -87,7 +89,7 @@ unsafe extern "C" fn framed<const SAVES: u8, const CALLS: u8>() {
         // What follows the target is looked up before it runs, since a target with none may free the plan.
         ".if {calls} == 2",
         "cmp qword ptr [r11 + {leaves} + 16], 0; je 6f",
-        "mov [rbp - 24], rsp; call [r11 + {leaves} + 8]; mov qword ptr [rbp - 24], 0",
+        "mov [rbp - 24], rsp; call [r11 + {leaves} + 8]; .long {marker}; mov qword ptr [rbp - 24], 0",
         "mov r11, [rbp - 16]; call [r11 + {leaves} + 16]",
         "mov r11, [rbp - 16]; cmp qword ptr [r11 + {leaves} + 24], 0; je 4f",
         "7: call [r11 + {leaves} + 24]",
@@ -95,7 +97,8 @@ unsafe extern "C" fn framed<const SAVES: u8, const CALLS: u8>() {
         "call [r11 + {leaves} + 8]",
         ".endif",
         ".if {calls} == 1; mov r11, [rbp - 16]; call [r11 + {leaves} + 24]; .endif",
-        "4:",
+        // Windows would take a call that returns to an epilogue for one that is in it.
+        "4:", seh!("nop"),
         ".if {saves} == 1",
         "mov rsi, [rbp - 32]; mov rdi, [rbp - 40]",
         ".irp n, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15", "movups xmm\\n, [rbp - {header} + 16 * (\\n - 6)]", ".endr",
@@ -122,6 +125,7 @@ unsafe extern "C" fn framed<const SAVES: u8, const CALLS: u8>() {
         grows = const offset::GROWS,
         room = const offset::ROOM,
         align = const offset::ALIGN,
+        marker = const AFTER_GUARDED_CALL,
         personality = sym os::personality,
     )
 }

@@ -16,7 +16,6 @@ callback_frames!(
     extended: (
         TAIL_BELOW_FRAME as u32,
         "mov [rbp - {tail}], r10; mov qword ptr [rbp - {tail} + {target}], 0
-        mov r10, [r11 - 8]; mov [rbp - {tail} + {own_code}], r10
         mov qword ptr [rbp - {tail} + {outer}], 0; lea r10, [rip + 43f]; cmp r10, [rbp + {stack} - 8]; jne 40f
         mov r10, [rbp]; sub r10, {tail}; mov [rbp - {tail} + {outer}], r10
         40: lea r10, [rbp - {tail}]",
@@ -47,7 +46,6 @@ callback_frames!(
     stack = const STACK_ARGUMENTS,
     target = const offset::TARGET,
     outer = const offset::OUTER,
-    own_code = const offset::OWN_CODE,
     landing = const offset::LANDING,
     width = const offset::VECTOR_WIDTH,
     image = const offset::IMAGE,

@@ -1,14 +1,13 @@
 //! Finds the tail positions of a function's body, and rewrites the calls that are there.
 
-use std::collections::HashSet;
-
 use proc_macro2::{Delimiter, TokenStream, TokenTree};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::visit_mut::{self, VisitMut};
-use syn::{Block, Error, Expr, Ident, Item, Macro, PatIdent, Stmt, parse_quote};
+use syn::{Attribute, Block, Error, Expr, ExprCall, ExprMethodCall, Ident, Item, Macro, Stmt, parse_quote};
 
 use super::site::{self, hidden};
+use super::variables::Variables;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
@@ -21,25 +20,15 @@ pub enum Kind {
 pub struct Body<'a> {
     name: &'a Ident,
     kind: Kind,
-    /// Names that a pattern binds.
-    variables: HashSet<String>,
+    /// Its own generic parameters, as a call would spell them.
+    generics: String,
+    variables: Variables,
     /// How many `tail!` have been rewritten.
     pub sites: usize,
     pub calls_itself: bool,
     /// How many closures and `async` blocks surround the current expression.
     nesting: usize,
     pub errors: Vec<Error>,
-}
-
-struct Variables(HashSet<String>);
-
-impl VisitMut for Variables {
-    fn visit_pat_ident_mut(&mut self, pattern: &mut PatIdent) {
-        self.0.insert(pattern.ident.to_string());
-        visit_mut::visit_pat_ident_mut(self, pattern);
-    }
-
-    fn visit_item_mut(&mut self, _: &mut Item) {}
 }
 
 fn is_tail(invocation: &Macro) -> bool {
@@ -49,13 +38,13 @@ fn is_tail(invocation: &Macro) -> bool {
 impl<'a> Body<'a> {
     /// Rewrites a body. A call of the function itself assigns to `hidden("arguments")`, and continues a loop.
     pub fn rewrite(name: &'a Ident, kind: Kind, signature: &mut syn::Signature, block: &mut Block) -> Self {
-        let mut variables = Variables(HashSet::new());
-        variables.visit_signature_mut(signature);
-        variables.visit_block_mut(block);
+        let generics: Vec<_> = super::generic_names(signature).map(Ident::to_string).collect();
+        let (variables, generics) = (Variables::of(signature, block), format!("::<{}>", generics.join(",")));
         let mut body = Self {
             name,
             kind,
-            variables: variables.0,
+            generics,
+            variables,
             sites: 0,
             calls_itself: false,
             nesting: 0,
@@ -113,54 +102,69 @@ impl<'a> Body<'a> {
                 self.tail(&mut both.right, false);
             }
             Expr::Macro(invocation) if is_tail(&invocation.mac) => match invocation.mac.parse_body() {
-                Ok(call) => *expression = self.call(call),
+                Ok(call) => *expression = self.call(call, invocation.attrs.clone()),
                 Err(error) => self.errors.push(error),
             },
-            _ if self.own_arguments(expression).is_some() => *expression = self.call(expression.clone()),
+            _ if self.recursion(expression).is_some() => {
+                *expression = self.call(expression.clone(), Vec::new())
+            }
             _ => self.visit_expr_mut(expression),
         }
     }
 
-    /// The arguments, if this is a call of the function itself.
-    fn own_arguments<'e>(&self, expression: &'e Expr) -> Option<impl Iterator<Item = &'e Expr> + use<'e>> {
-        let name = self.name.to_string();
-        let spelt = |tokens: &Expr| tokens.to_token_stream().to_string().replace(' ', "");
-        let (is_own, arguments) = match (expression, self.kind) {
-            (Expr::Call(call), Kind::Free) => {
-                (spelt(&call.func) == name && !self.variables.contains(&name), &call.args)
+    /// Whether this is a call of the function itself and, if so, whether its generic arguments are the same.
+    fn recursion(&self, expression: &Expr) -> Option<bool> {
+        let spelt = |tokens: &dyn ToTokens| tokens.to_token_stream().to_string().replace(' ', "");
+        let called = match (expression, self.kind) {
+            (Expr::Call(call), Kind::Free) => spelt(&call.func).trim_start_matches("self::").to_owned(),
+            (Expr::Call(call), Kind::Associated) => spelt(&call.func).strip_prefix("Self::")?.to_owned(),
+            (Expr::MethodCall(call), Kind::Method) if spelt(&call.receiver) == "self" => {
+                spelt(&call.method) + &spelt(&call.turbofish)
             }
-            (Expr::Call(call), Kind::Associated) => {
-                (spelt(&call.func) == format!("Self::{name}"), &call.args)
-            }
-            (Expr::MethodCall(call), Kind::Method) => (
-                call.method == name && call.turbofish.is_none() && spelt(&call.receiver) == "self",
-                &call.args,
-            ),
             _ => return None,
         };
-        is_own.then_some(arguments.iter())
+        let generics = called
+            .strip_prefix(&self.name.to_string())
+            .filter(|rest| rest.is_empty() || rest.starts_with("::<"))?;
+        Some(generics.is_empty() || generics == self.generics)
     }
 
-    /// What stands for a call in tail position.
-    fn call(&mut self, mut call: Expr) -> Expr {
+    /// What stands for a call in tail position, with the attributes of what it replaces.
+    fn call(&mut self, mut call: Expr, mut attributes: Vec<Attribute>) -> Expr {
+        if let Expr::Call(ExprCall { attrs, .. }) | Expr::MethodCall(ExprMethodCall { attrs, .. }) = &mut call
+        {
+            attributes.append(attrs);
+        }
         visit_mut::visit_expr_mut(self, &mut call);
-        let span = call.span();
-        if let Some(arguments) = self.own_arguments(&call) {
-            let (arguments, variable, label) =
-                (arguments.collect::<Vec<_>>(), hidden("arguments"), site::label());
+        let (span, recursion) = (call.span(), self.recursion(&call));
+        if recursion.is_some()
+            && self.kind == Kind::Free
+            && self.variables.names.contains_key(&self.name.to_string())
+        {
+            self.errors.push(Error::new_spanned(
+                &call,
+                "a variable has the function's name, so this call could be of either; rename it",
+            ));
+        }
+        if let (
+            Some(true),
+            Expr::Call(ExprCall { args, .. }) | Expr::MethodCall(ExprMethodCall { args, .. }),
+        ) = (recursion, &call)
+        {
+            let (variable, label) = (hidden("arguments"), site::label());
+            let assignment = self.variables.evaluate(args.iter(), |names| quote!(#variable = (#(#names,)*)));
             self.calls_itself = true;
-            return Expr::Verbatim(quote_spanned!(span=> { #variable = (#(#arguments,)*); continue #label }));
+            return Expr::Verbatim(quote_spanned!(span=> #(#attributes)* { #assignment; continue #label }));
         }
         match site::pending(&call, &self.variables) {
             Ok(pending) => {
-                let nested = (0..self.sites).fold(
-                    quote!(::thunkit::private::Site::Here(#pending)),
-                    |inner, _| quote!(::thunkit::private::Site::Later(#inner)),
-                );
+                let here = quote!(::thunkit::private::Site::Here(#pending));
+                let nested =
+                    (0..self.sites).fold(here, |inner, _| quote!(::thunkit::private::Site::Later(#inner)));
                 let next = hidden("next");
                 self.sites += 1;
                 Expr::Verbatim(
-                    quote!({ *#next = ::core::option::Option::Some(#nested); match ::thunkit::private::stop().await {} }),
+                    quote!(#(#attributes)* { *#next = ::core::option::Option::Some(#nested); match ::thunkit::private::stop().await {} }),
                 )
             }
             Err(error) => {
@@ -194,10 +198,7 @@ impl<'a> Body<'a> {
             let is_reached = match self.kind {
                 Kind::Method => before(1) == "." && before(2) == "self",
                 Kind::Associated => before(1) == ":" && before(3) == "Self",
-                Kind::Free => {
-                    ![".", ":", "fn"].contains(&&*before(1))
-                        && !self.variables.contains(&self.name.to_string())
-                }
+                Kind::Free => ![".", ":", "fn"].contains(&&*before(1)),
             };
             match (token, tokens.get(at + 1)) {
                 (TokenTree::Group(group), _) => self.search(group.stream()),
@@ -222,7 +223,7 @@ impl<'a> Body<'a> {
 /// Visits what is not in tail position.
 impl VisitMut for Body<'_> {
     fn visit_expr_mut(&mut self, expression: &mut Expr) {
-        if self.own_arguments(expression).is_some() {
+        if self.recursion(expression).is_some() {
             return self.refuse(&*expression, true);
         }
         match expression {

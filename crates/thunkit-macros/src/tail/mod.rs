@@ -2,6 +2,7 @@
 
 mod body;
 mod site;
+mod variables;
 
 use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
@@ -96,10 +97,19 @@ fn step_signature(
     let receiver = receiver.into_iter();
     step.ident = name;
     step.inputs = parse_quote! {
-        #(#receiver,)* #driver: &mut ::thunkit::private::Driver<#chain, #result>, #(#names: ::thunkit::private::Argument<#chain, #types>),*
+        #(#receiver,)* #driver: ::thunkit::private::Handle<'_, #chain, #result>, #(#names: ::thunkit::private::Argument<#chain, #types>),*
     };
     step.output = parse_quote!(-> ::thunkit::private::Outcome<#result>);
     (step, result)
+}
+
+/// Its generic types and constants.
+fn generic_names(signature: &syn::Signature) -> impl Iterator<Item = &Ident> {
+    signature.generics.params.iter().filter_map(|parameter| match parameter {
+        syn::GenericParam::Type(syn::TypeParam { ident, .. })
+        | syn::GenericParam::Const(syn::ConstParam { ident, .. }) => Some(ident),
+        syn::GenericParam::Lifetime(_) => None,
+    })
 }
 
 fn typed(signature: &syn::Signature) -> impl Iterator<Item = &syn::PatType> {
@@ -131,11 +141,12 @@ pub fn tail_calls(mut function: ItemFn) -> Result<TokenStream> {
     let is_plain = signature.asyncness.is_none()
         && signature.constness.is_none()
         && signature.abi.is_none()
-        && !mentions(signature.output.to_token_stream(), "impl");
+        && !mentions(signature.output.to_token_stream(), "impl")
+        && !matches!(result_of(&signature.output), Type::Never(_));
     if sites > 0 && !is_plain {
         return Err(Error::new_spanned(
             &signature,
-            "a function that is `async`, `const` or `extern`, or returns `impl Trait`, can only call itself",
+            "a function that is `async`, `const` or `extern`, or returns `!` or `impl Trait`, can only call itself",
         ));
     }
 
@@ -173,11 +184,7 @@ pub fn tail_calls(mut function: ItemFn) -> Result<TokenStream> {
         &names,
         is_method,
     );
-    let generics = signature.generics.params.iter().filter_map(|parameter| match parameter {
-        syn::GenericParam::Type(syn::TypeParam { ident, .. })
-        | syn::GenericParam::Const(syn::ConstParam { ident, .. }) => Some(ident),
-        syn::GenericParam::Lifetime(_) => None,
-    });
+    let generics = generic_names(&signature);
     let (generics, driver, next) = (quote!(::<#(#generics),*>), hidden("driver"), hidden("next"));
     let guarded = |call: TokenStream| {
         if let syn::Safety::Unsafe(_) = signature.safety { quote!(unsafe { #call }) } else { call }
@@ -248,7 +255,7 @@ pub fn pointer_type(function: syn::TypeFnPtr) -> TokenStream {
     let named = name_lifetimes(&mut types, &mut result, None).into_iter();
     let (own, safety) = (function.lifetimes.iter().flat_map(|bound| &bound.lifetimes), &function.unsafety);
     quote! {
-        for<#chain, #(#named,)* #(#own),*> #safety fn(&mut ::thunkit::private::Driver<#chain, #result>, #(::thunkit::private::Argument<#chain, #types>),*)
+        for<#chain, #(#named,)* #(#own),*> #safety fn(::thunkit::private::Handle<'_, #chain, #result>, #(::thunkit::private::Argument<#chain, #types>),*)
             -> ::thunkit::private::Outcome<#result>
     }
 }

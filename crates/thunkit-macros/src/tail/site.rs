@@ -1,11 +1,11 @@
 //! One call of another function or of a pointer, as a closure that takes the driver.
 
-use std::collections::HashSet;
-
 use proc_macro2::{Span, TokenStream};
-use quote::{format_ident, quote, quote_spanned};
+use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::{Error, Expr, ExprPath, Ident, Lifetime, Result};
+
+use super::variables::Variables;
 
 /// A variable that the user's code cannot see.
 pub fn hidden(name: &str) -> Ident {
@@ -38,32 +38,37 @@ pub fn step(function: &ExprPath) -> TokenStream {
 }
 
 /// An expression that works out the callee and the arguments, and gives the closure.
-pub fn pending(call: &Expr, variables: &HashSet<String>) -> Result<TokenStream> {
+pub fn pending(call: &Expr, variables: &Variables) -> Result<TokenStream> {
     let (callee, driver) = (hidden("callee"), hidden("driver"));
     let is_pointer = |path: &ExprPath| {
         let last = path.path.segments.last().map(|last| last.ident.to_string()).unwrap_or_default();
-        (path.path.get_ident().is_some() && variables.contains(&last)) || !last.contains(char::is_lowercase)
+        (path.path.get_ident().is_some() && variables.names.contains_key(&last))
+            || !last.contains(char::is_lowercase)
     };
-    let (first, function, arguments) = match call {
+    let (first, function, arguments, is_late) = match call {
         Expr::Group(inner) => return pending(&inner.expr, variables),
         Expr::Call(call) => match &*call.func {
-            Expr::Path(path) if !is_pointer(path) => (quote!(()), step(path), &call.args),
-            Expr::Paren(pointer) => {
-                (quote::ToTokens::to_token_stream(&pointer.expr), quote!(#callee), &call.args)
-            }
-            pointer => (quote!(#pointer), quote!(#callee), &call.args),
+            Expr::Path(path) if !is_pointer(path) => (quote!(()), step(path), &call.args, false),
+            Expr::Paren(pointer) => (pointer.expr.to_token_stream(), quote!(#callee), &call.args, false),
+            pointer => (quote!(#pointer), quote!(#callee), &call.args, false),
         },
         Expr::MethodCall(call) => {
             let (receiver, generics, [step, borrow]) =
                 (&call.receiver, &call.turbofish, method_names(&call.method));
-            (quote!(#receiver.#borrow()), quote!(#callee.#step #generics), &call.args)
+            (
+                quote!(#receiver.#borrow()),
+                quote!(#callee.#step #generics),
+                &call.args,
+                variables.is_steady(receiver),
+            )
         }
         _ => return Err(Error::new_spanned(call, "this must be a call, as in `tail!(next(state, count))`")),
     };
-    let names: Vec<_> = (0..arguments.len()).map(|index| hidden(&format!("argument{index}"))).collect();
-    let (values, span) = (arguments.iter(), call.span());
-    let made = quote_spanned!(span=> #function(#driver, #(::thunkit::private::argument(#names)),*));
-    Ok(quote!(match (#first, #(#values,)*) {
-        (#callee, #(#names,)*) => ::thunkit::private::pending(#driver, #[inline(always)] move |#driver| { let _ = &#callee; #made }),
-    }))
+    let with_callee = |then| quote!(match #first { #callee => #then });
+    let evaluated = variables.evaluate(arguments.iter(), |names| {
+        let made = quote_spanned!(call.span()=> #function(#driver, #(::thunkit::private::argument(#names)),*));
+        let closure = quote!(::thunkit::private::pending(#driver, #[inline(always)] move |#driver| { let _ = &#callee; #made }));
+        if is_late { with_callee(closure) } else { closure }
+    });
+    Ok(if is_late { evaluated } else { with_callee(evaluated) })
 }

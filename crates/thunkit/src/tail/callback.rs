@@ -28,8 +28,8 @@ impl TailCall {
     /// Names a call as [`Caller::call_raw`] would make it, in place of any that was named before.
     ///
     /// # Safety
-    /// As for that, once the handler has returned: no argument points into the handler's frame, or to one
-    /// of the callback's own arguments.
+    /// As for that, once the handler has returned: nothing that it uses is in the handler's frame, or is
+    /// an argument of an earlier call of the chain.
     #[inline]
     pub unsafe fn call_raw(
         &mut self,

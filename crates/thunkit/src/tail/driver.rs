@@ -4,9 +4,9 @@
 //! While the stack is shallow it just calls, which an optimiser turns into a jump. Otherwise it *parks* the
 //! call in its driver and returns, and the driver makes it.
 
-use std::marker::PhantomData;
+use std::marker::{PhantomData, PhantomPinned};
 use std::mem::MaybeUninit;
-use std::pin::pin;
+use std::pin::{Pin, pin};
 use std::task::{Context, Poll, Waker};
 
 use thunkit_engine::arch::stack_pointer;
@@ -23,10 +23,15 @@ pub struct Driver<'chain, R> {
     /// Room for a parked call, and the function that takes it out and makes it.
     buffer: *mut u8,
     capacity: usize,
-    resume: Option<unsafe fn(&mut Self) -> Outcome<R>>,
+    resume: Option<unsafe fn(Pin<&mut Self>) -> Outcome<R>>,
     /// It is invariant: a shorter lifetime would let a call that borrows a step's locals be parked.
     chain: PhantomData<*mut &'chain ()>,
+    /// Swapping two drivers would take one away from its buffer.
+    _pinned: PhantomPinned,
 }
+
+/// A step's first parameter.
+pub type Handle<'driver, 'chain, R> = Pin<&'driver mut Driver<'chain, R>>;
 
 /// A step's parameter. Its type says, with no lifetime to name, that the value outlives the chain.
 #[repr(transparent)]
@@ -40,33 +45,28 @@ pub fn argument<'chain, T>(value: T) -> Argument<'chain, T> {
 
 /// Runs a chain from its first step.
 #[inline]
-pub fn drive<'chain, R>(first: impl FnOnce(&mut Driver<'chain, R>) -> Outcome<R>) -> R {
+pub fn drive<'chain, R>(first: impl FnOnce(Handle<'_, 'chain, R>) -> Outcome<R>) -> R {
     drive_with::<[usize; 16], R>(first)
 }
 
 /// The same, with room for a `Room`.
 #[inline]
-fn drive_with<'chain, Room, R>(first: impl FnOnce(&mut Driver<'chain, R>) -> Outcome<R>) -> R {
+fn drive_with<'chain, Room, R>(first: impl FnOnce(Handle<'_, 'chain, R>) -> Outcome<R>) -> R {
     let mut room = MaybeUninit::<Room>::uninit();
     let limit = stack_pointer().saturating_sub(ALLOWANCE);
-    let mut driver = Driver {
-        limit,
-        buffer: room.as_mut_ptr().cast(),
-        capacity: size_of::<Room>(),
-        resume: None,
-        chain: PhantomData,
-    };
-    let mut outcome = first(&mut driver);
+    let (buffer, capacity) = (room.as_mut_ptr().cast(), size_of::<Room>());
+    let mut driver =
+        pin!(Driver { limit, buffer, capacity, resume: None, chain: PhantomData, _pinned: PhantomPinned });
+    let mut outcome = first(driver.as_mut());
     loop {
-        match outcome {
-            Some(result) => return result,
-            // SAFETY: `park` stored the function with the call that it takes out.
-            None => {
-                outcome = unsafe {
-                    driver.resume.take().expect("a step returns a result or parks a call")(&mut driver)
-                }
-            }
+        if let Some(result) = outcome {
+            return result;
         }
+        // SAFETY: the driver is not moved, and `park` stored the function with the call that it takes out.
+        outcome = unsafe {
+            let resume = driver.as_mut().get_unchecked_mut().resume.take();
+            resume.expect("a step returns a result or parks a call")(driver.as_mut())
+        };
     }
 }
 
@@ -79,9 +79,9 @@ impl<'chain, R> Driver<'chain, R> {
     /// A call that is too large gets a driver of its own with twice the room, so that few are ever nested.
     #[cold]
     #[inline(never)]
-    fn park<F: FnOnce(&mut Self) -> Outcome<R> + 'chain>(&mut self, call: F) -> Outcome<R> {
-        unsafe fn resume<'chain, R, F: FnOnce(&mut Driver<'chain, R>) -> Outcome<R>>(
-            driver: &mut Driver<'chain, R>,
+    fn park<F: FnOnce(Pin<&mut Self>) -> Outcome<R> + 'chain>(self: Pin<&mut Self>, call: F) -> Outcome<R> {
+        unsafe fn resume<'chain, R, F: FnOnce(Handle<'_, 'chain, R>) -> Outcome<R>>(
+            driver: Handle<'_, 'chain, R>,
         ) -> Outcome<R> {
             // SAFETY: the call is there, and is taken out once.
             (unsafe { driver.place::<F>().read() })(driver)
@@ -89,9 +89,11 @@ impl<'chain, R> Driver<'chain, R> {
         if size_of::<F>() != 0 && size_of::<F>() + align_of::<F>() > self.capacity {
             return Some(drive_with::<[F; 2], R>(call));
         }
-        // SAFETY: it fits, and outlives the driver.
-        unsafe { self.place::<F>().write(call) };
-        self.resume = Some(resume::<R, F>);
+        // SAFETY: it fits, and outlives the driver, which is not moved.
+        unsafe {
+            self.place::<F>().write(call);
+            self.get_unchecked_mut().resume = Some(resume::<R, F>);
+        }
         None
     }
 }
@@ -99,7 +101,7 @@ impl<'chain, R> Driver<'chain, R> {
 /// The call that a body ended with.
 pub trait Next<'chain, R> {
     /// Makes it, or parks it.
-    fn go(self, driver: &mut Driver<'chain, R>) -> Outcome<R>;
+    fn go(self, driver: Handle<'_, 'chain, R>) -> Outcome<R>;
 }
 
 /// The call of one site, or that of a later one.
@@ -114,16 +116,16 @@ pub enum Site<F, Later> {
 pub enum NoSite {}
 
 impl<'chain, R> Next<'chain, R> for NoSite {
-    fn go(self, _: &mut Driver<'chain, R>) -> Outcome<R> {
+    fn go(self, _: Handle<'_, 'chain, R>) -> Outcome<R> {
         match self {}
     }
 }
 
-impl<'chain, R, F: FnOnce(&mut Driver<'chain, R>) -> Outcome<R> + 'chain, Later: Next<'chain, R>>
+impl<'chain, R, F: FnOnce(Handle<'_, 'chain, R>) -> Outcome<R> + 'chain, Later: Next<'chain, R>>
     Next<'chain, R> for Site<F, Later>
 {
     #[inline(always)]
-    fn go(self, driver: &mut Driver<'chain, R>) -> Outcome<R> {
+    fn go(self, driver: Handle<'_, 'chain, R>) -> Outcome<R> {
         match self {
             Self::Here(call) if stack_pointer() >= driver.limit => call(driver),
             Self::Here(call) => driver.park(call),
@@ -134,7 +136,7 @@ impl<'chain, R, F: FnOnce(&mut Driver<'chain, R>) -> Outcome<R> + 'chain, Later:
 
 /// Gives a closure the type of a call.
 #[inline(always)]
-pub fn pending<'chain, R, F: FnOnce(&mut Driver<'chain, R>) -> Outcome<R>>(
+pub fn pending<'chain, R, F: FnOnce(Handle<'_, 'chain, R>) -> Outcome<R>>(
     _: &Driver<'chain, R>,
     call: F,
 ) -> F {

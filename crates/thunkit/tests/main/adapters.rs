@@ -63,6 +63,25 @@ fn bound_text_outlives_its_plan_and_each_adapter_may_have_its_own() {
 }
 
 #[test]
+fn a_pointer_to_a_pointer_is_the_reference_that_it_looks_like() {
+    let strtol = crate::support::libc().symbol("strtol").unwrap();
+    for (target, wanted) in [("[copy] char **", "char **"), ("char **", "[reference] char **")] {
+        let [target, wanted] = [target, wanted]
+            .map(|end| Signature::parse(&format!("long f(const char *, {end}, int)")).unwrap());
+        let (adapter, text, mut end) =
+            (Adapter::new(strtol, target, wanted).unwrap(), c"12x".as_ptr(), ptr::null::<c_char>());
+        // SAFETY: that is its signature.
+        assert_eq!(
+            unsafe {
+                adapter.pointer::<unsafe extern "C" fn(_, _, _) -> std::ffi::c_long>()(text, &raw mut end, 10)
+            },
+            12
+        );
+        assert_eq!(end, text.wrapping_add(2));
+    }
+}
+
+#[test]
 fn hooks_see_and_change_values_and_hear_of_a_panic() {
     extern "C-unwind" fn divide(a: i32, b: i32) -> i32 {
         a / b

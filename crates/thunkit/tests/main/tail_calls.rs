@@ -98,6 +98,42 @@ fn methods_call_each_other() {
     in_constant_space(|| assert_eq!(*Counter(0, None).up(200_000), 300_003));
 }
 
+#[test]
+fn calls_keep_their_ordinary_meaning() {
+    struct Machine(u64);
+    impl Machine {
+        #[tail_calls]
+        fn bounce(&mut self, at: u64) -> u64 {
+            if at.is_multiple_of(2) {
+                tail!(run::<1>(self, self.0 + 1))
+            } else {
+                tail!(self.bounce(self.0 + at))
+            }
+        }
+    }
+    #[tail_calls]
+    fn run<const STEP: u64>(machine: &mut Machine, at: u64) -> u64 {
+        machine.0 = at;
+        match at {
+            200_000.. => at,
+            _ if at % 5 != 0 => run::<STEP>(machine, machine.0 + STEP),
+            _ if at % 2 != 0 => run::<1>(machine, machine.0 + 1),
+            _ => tail!(machine.bounce(machine.0)),
+        }
+    }
+    #[tail_calls]
+    fn quiet(calls: &mut u32) {
+        *calls += 1;
+        #[cfg(any())]
+        quiet(calls);
+    }
+    in_constant_space(|| {
+        let mut calls = 0;
+        quiet(&mut calls);
+        assert_eq!((run::<1>(&mut Machine(0), 1), calls), (200_000, 1));
+    });
+}
+
 struct Noted<'a, const SIZE: usize>(u32, &'a RefCell<Vec<u32>>, [u8; SIZE]);
 
 impl<const SIZE: usize> Drop for Noted<'_, SIZE> {

@@ -54,6 +54,7 @@ TEST(a_chain_that_needs_more_stack_does_not_grow) {
     char text[80];
     sprintf(text, i ? "typedef struct { long words[%d]; } all; long double f(int, all)" : "long double f(int)", WORDS[i]);
     states[i] = callback_of(text, step, (void *)(intptr_t)i), callers[i] = caller_of(text);
+    if (i % 2) states[i] = finish(recipe_of(text, text), states[i], true);
   }
   CHECK(((long double (*)(int))states[0])(30000) == 1.25L && highest - lowest < 40000);
 }

@@ -21,6 +21,8 @@ TEST(scalars_go_by_value_and_text_has_its_length) {
     CHECK(mixed(lap, 0.5f, 1 + 2 * I, true, 10) == lap * 0.5 + 12 && mixed(1, 1, 0, false, 0) == -1);
     CHECK(join("one", '-', "twofold", 10, joined) && !strcmp(joined, "one-two   #"));
   }
+  CHECK(!thunkit_fortran_adapter(thunkit_signature_parse("char f(int)"), join_) && strstr(thunkit_error_message(), "CHARACTER"));
+  CHECK(!thunkit_fortran_adapter(thunkit_signature_parse("void f(bool *)"), join_) && strstr(thunkit_error_message(), "LOGICAL"));
   CHECK(!thunkit_fortran_adapter(thunkit_signature_parse("void f([out] char *text)"), join_));
   CHECK(strstr(thunkit_error_message(), "(`char *text`) needs a length"));
 }
