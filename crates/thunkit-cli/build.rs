@@ -67,11 +67,16 @@ fn main() -> Result<()> {
         println!("cargo::rerun-if-changed={}", source.display());
         println!("cargo::rustc-env={}_SOURCE={}", package.to_uppercase().replace('-', "_"), source.display());
     }
+    println!("cargo::rustc-check-cfg=cfg(has_drop_in)");
     if env::var_os("CARGO_CFG_WINDOWS").is_some() {
         return dll(&sources, &out);
     }
     let mut hasher = DefaultHasher::new();
-    for library in &LIBRARIES {
+    let has_drop_in = env::var("CARGO_CFG_TARGET_POINTER_WIDTH")? == "64";
+    if has_drop_in {
+        println!("cargo::rustc-cfg=has_drop_in");
+    }
+    for library in LIBRARIES.iter().filter(|library| has_drop_in || library.is_hosted) {
         let archive =
             build(library, "staticlib", &sources, &out)?.join(format!("lib{}.a", crate_name(library)));
         link(library, &sources[library.package].join(library.version_script), &archive, &out)?;

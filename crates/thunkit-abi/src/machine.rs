@@ -83,6 +83,8 @@ pub struct Machine {
     pub least_vector: u32,
     /// The bytes of a vector register that a callee preserves, if it preserves any.
     pub preserved_vector: u32,
+    /// No convention minds if the link register changes, so an adapter can do without a frame.
+    pub can_spare_link: bool,
 }
 
 impl Machine {
@@ -96,6 +98,7 @@ impl Machine {
         constants: 32,
         least_vector: 4,
         preserved_vector: 16,
+        can_spare_link: true,
     };
 
     /// AArch64.
@@ -107,6 +110,19 @@ impl Machine {
         constants: 24,
         least_vector: 1,
         preserved_vector: 8,
+        can_spare_link: true,
+    };
+
+    /// 32-bit x86. `esi` and `edi` are the frame's, which every adapter has.
+    pub const I386: Self = Self {
+        word: 4,
+        usable: Registers::integers(&[0, 1, 2, 3]).and(Registers::vectors(0, 7)),
+        link: 6,
+        chain: 1,
+        constants: 12,
+        least_vector: 4,
+        preserved_vector: 16,
+        can_spare_link: false,
     };
 
     /// The bytes of constants that a record holds itself.

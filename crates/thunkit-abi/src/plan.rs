@@ -90,6 +90,8 @@ pub struct Move {
 pub struct Needs {
     /// Bytes of stack arguments.
     pub stack: u32,
+    /// Those of them that the callee frees.
+    pub pops: u32,
     /// Bytes of scratch.
     pub scratch: u32,
     /// The alignment of the stack arguments, the scratch and the result's memory.
@@ -193,16 +195,17 @@ impl<A: ExactSizeIterator<Item = Shape> + Clone> Plan<A> {
                 visit(Phase::Leave, op, Place::Result(offset));
             }
         }
-        Needs { stack: cursor.stack, ..needs }
+        Needs { stack: cursor.stack, pops: self.convention.pops(&result, cursor), ..needs }
     }
 
     #[inline]
     fn callback(&self, visit: &mut impl FnMut(Phase, Op, Place)) -> Needs {
         let (result, mut cursor) = self.place_result();
-        let scratch = 8 * self.arguments.len() as u32;
-        let mut needs = Needs { stack: 0, scratch, align: 16, result_by_address: result.by_address };
+        let word = self.convention.word();
+        let scratch = word * self.arguments.len() as u32;
+        let mut needs = Needs { stack: 0, pops: 0, scratch, align: 16, result_by_address: result.by_address };
         if result.by_address {
-            visit(Phase::Enter, Op::Copy(result.pieces()[0].location.into(), 8), Place::Result(0));
+            visit(Phase::Enter, Op::Copy(result.pieces()[0].location.into(), word), Place::Result(0));
         } else {
             needs.align = needs.align.max(self.result.align());
         }
@@ -213,19 +216,19 @@ impl<A: ExactSizeIterator<Item = Shape> + Clone> Plan<A> {
                     list + self.convention.va_start(cursor, list, &mut |op, to| visit(Phase::Enter, op, to));
                 Op::Address(Place::Scratch(list), 0)
             } else {
-                receive(shape, &self.convention.place_argument(shape, &mut cursor), &mut needs, visit)
+                receive(shape, word, &self.convention.place_argument(shape, &mut cursor), &mut needs, visit)
             };
-            visit(Phase::Enter, pointer, Place::Scratch(8 * index));
+            visit(Phase::Enter, pointer, Place::Scratch(word * index));
         }
         if let Some(register) = result.also_in {
-            visit(Phase::Leave, Op::Copy(Place::Result(0), 8), Place::Register(register));
+            visit(Phase::Leave, Op::Copy(Place::Result(0), word), Place::Register(register));
         }
         if !result.by_address {
             for &Piece { offset, size, location } in result.pieces() {
                 visit(Phase::Leave, fill(Place::Result(offset), size, self.result), location.into());
             }
         }
-        Needs { stack: cursor.stack, ..needs }
+        Needs { stack: cursor.stack, pops: self.convention.pops(&result, cursor), ..needs }
     }
 }
 
@@ -233,12 +236,13 @@ impl<A: ExactSizeIterator<Item = Shape> + Clone> Plan<A> {
 #[inline]
 fn receive(
     shape: Shape,
+    word: u32,
     placement: &Placement,
     needs: &mut Needs,
     visit: &mut impl FnMut(Phase, Op, Place),
 ) -> Op {
     match *placement.pieces() {
-        [piece] if placement.by_address => Op::Copy(piece.location.into(), 8),
+        [piece] if placement.by_address => Op::Copy(piece.location.into(), word),
         [piece] if piece.size == shape.size() && !placement.is_underaligned => {
             if let Location::Register(_) = piece.location {
                 needs.align = needs.align.max(shape.align());
@@ -249,7 +253,8 @@ fn receive(
             let start = needs.take_scratch(shape);
             for piece in placement.pieces() {
                 // Scratch comes in whole words, so the last piece need not be cut short.
-                let size = if piece.offset % 8 == 0 { piece.size.next_multiple_of(8) } else { piece.size };
+                let size =
+                    if piece.offset % word == 0 { piece.size.next_multiple_of(word) } else { piece.size };
                 let op = Op::Copy(piece.location.into(), size);
                 visit(Phase::Enter, op, Place::Scratch(start + piece.offset));
             }

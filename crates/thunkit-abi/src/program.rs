@@ -110,7 +110,7 @@ pub struct Leg {
     pub start: u32,
     /// The index after its last. If that is 0, the program does not have this leg.
     pub end: u32,
-    /// How many values the x87 stack holds when it starts, and when it ends.
+    /// The bytes on the x87 stack when it starts, and when it ends: 4, 8, 10, or 20 for two values.
     pub x87: [u8; 2],
 }
 
@@ -134,6 +134,8 @@ pub struct Outline {
     pub saves: Saves,
     /// The target returns straight to the adapter's caller.
     pub is_jump: bool,
+    /// Neither the target nor the caller has a use for the first general register when the target starts.
+    pub is_first_free: bool,
     /// There is a hook for an exception that leaves the target.
     pub is_guarded: bool,
 }

@@ -12,6 +12,23 @@ pub trait CType: Copy {
     fn form(self) -> Form;
     /// Visits the parts of an aggregate or a complex number, in the order of their declaration.
     fn members(self, visit: impl FnMut(Member<Self>));
+
+    /// Whether the type of any field or element passes a test.
+    fn any_part(self, test: fn(Self) -> bool) -> bool {
+        let mut passes = false;
+        self.members(|member| passes |= matches!(member, Member::Field { ty, .. } if test(ty)));
+        passes
+    }
+
+    /// Whether it is a union.
+    fn is_union(self) -> bool {
+        false
+    }
+
+    /// Whether it is an array with no length.
+    fn is_flexible(self) -> bool {
+        false
+    }
 }
 
 /// The kinds of type that conventions tell apart.

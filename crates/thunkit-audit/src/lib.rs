@@ -5,7 +5,7 @@
 //! nothing: a module with dependencies would bring a second C library into every process.
 
 #![no_std]
-#![cfg(target_os = "linux")]
+#![cfg(all(target_os = "linux", target_pointer_width = "64"))]
 
 mod loaded;
 mod nested;

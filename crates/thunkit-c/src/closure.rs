@@ -99,11 +99,15 @@ impl Pair {
         // The frame that adds a stack word aligns its copy of the others to 64.
         let keeps_alignment = self.plain.parameters().iter().all(|parameter| parameter.ty.align() <= 64);
         let is_after_the_stack = self.index == plain.len() && keeps_alignment;
-        Ok(match Route::to(context) {
+        let has_slots =
+            |route: &Route| !matches!(route, Route::Register(number) if !arch::SHIFTED.contains(number));
+        Ok(match Route::to(context).filter(has_slots) {
             Some(route) if others == plain && (is_after_the_stack || matches!(route, Route::Register(_))) => {
                 Difference::Added(route)
             }
-            _ if is_shifted && context == register(arch::SHIFTED[0]) => Difference::Shifted,
+            _ if is_shifted && arch::SHIFTED.first().is_some_and(|&first| context == register(first)) => {
+                Difference::Shifted
+            }
             _ => Difference::Other,
         })
     }

@@ -18,10 +18,10 @@ carry! {
     #[cfg(windows)] IMPORT_LIBRARY = "OUT_DIR" "/imports";
     #[cfg(unix)] LIBTHUNKIT = "OUT_DIR" "/libthunkit.so.0";
     #[cfg(unix)] LIBTHUNKIT_A = "OUT_DIR" "/libthunkit.a";
-    #[cfg(unix)] LIBFFI = "OUT_DIR" "/libffi.so.8";
-    #[cfg(unix)] AUDIT = "OUT_DIR" "/audit.so";
-    #[cfg(unix)] FFI_H = "THUNKIT_FFI_SOURCE" "/include/ffi.h";
-    #[cfg(unix)] FFITARGET_H = "THUNKIT_FFI_SOURCE" "/include/ffitarget.h";
+    #[cfg(has_drop_in)] LIBFFI = "OUT_DIR" "/libffi.so.8";
+    #[cfg(has_drop_in)] AUDIT = "OUT_DIR" "/audit.so";
+    #[cfg(has_drop_in)] FFI_H = "THUNKIT_FFI_SOURCE" "/include/ffi.h";
+    #[cfg(has_drop_in)] FFITARGET_H = "THUNKIT_FFI_SOURCE" "/include/ffitarget.h";
 }
 
 macro_rules! headers {

@@ -8,7 +8,7 @@ mod declaration;
 mod explain;
 mod files;
 mod install;
-#[cfg(target_os = "linux")]
+#[cfg(has_drop_in)]
 mod run;
 
 use std::ffi::{OsString, c_int};
@@ -27,7 +27,7 @@ enum Command {
     Call(call::Options),
     /// Show a declaration's layouts, and where each argument goes and why
     Explain(explain::Options),
-    /// Run an unmodified program on thunkit's libffi.so.8 (Linux only)
+    /// Run an unmodified program on thunkit's libffi.so.8 (64-bit Linux only)
     #[command(
         after_help = "THUNKIT_JIT=off|auto|always says when signatures are compiled (default: auto).\n\
         The exit status is the program's; 125 if thunkit fails, 126 if it cannot be run, 127 if it is not found."
@@ -58,11 +58,11 @@ extern "C" fn main() -> c_int {
     let (outcome, failure) = match Command::parse() {
         Command::Call(options) => (call::call(&options).map(|()| 0), 2),
         Command::Explain(options) => (explain::explain(&options).map(|()| 0), 2),
-        #[cfg(not(target_os = "linux"))]
+        #[cfg(not(has_drop_in))]
         Command::Run { .. } => {
-            (Err(anyhow::anyhow!("`thunkit run` and the drop-in libffi are for Linux only")), 125)
+            (Err(anyhow::anyhow!("`thunkit run` and the drop-in libffi are for 64-bit Linux only")), 125)
         }
-        #[cfg(target_os = "linux")]
+        #[cfg(has_drop_in)]
         Command::Run { stats, command } => (run::run(&command, stats), 125),
         Command::Install { prefix } => (install::install(&prefix).map(|()| 0), 1),
         Command::Completions { shell } => {

@@ -23,7 +23,7 @@ enum Action {
     Sign1,
     Sign2,
     Sign4,
-    /// Fewer than 8 bytes, of an odd size, to a whole word.
+    /// Less than a word, of an odd size, to a whole word.
     ZeroOdd,
     AddressOfSource,
     AddressInRoom,
@@ -53,8 +53,9 @@ impl Step {
         let is_call = layout.direction == Direction::Call;
         let (action, from, size) = match op {
             // A register is loaded as a whole word, which is slow if only part of it was just stored.
-            Op::Copy(from, size @ ..8)
-                if matches!(to, Place::Register(Register::Integer(_) | Register::Vector(_))) =>
+            Op::Copy(from, size)
+                if (size as usize) < size_of::<usize>()
+                    && matches!(to, Place::Register(Register::Integer(_) | Register::Vector(_))) =>
             {
                 (extend(size, Extension::Zero), from, size)
             }
@@ -105,7 +106,7 @@ pub(crate) unsafe fn run(
         unsafe {
             let from = || (*sources.add(step.source.into())).offset(step.from as isize);
             let to = destination.wrapping_offset(step.to as isize);
-            let word = |value: i64| to.cast::<i64>().write_unaligned(value);
+            let word = |value: i64| to.cast::<isize>().write_unaligned(value as isize);
             let address = |value: *const u8| to.cast::<*const u8>().write_unaligned(value);
             match step.action {
                 Action::Copy4 => ptr::copy_nonoverlapping(from(), to, 4),

@@ -32,6 +32,7 @@ pub mod offset {
     pub const BY_ADDRESS: usize = LAYOUT + offset_of!(Layout, result_by_address);
     pub const SCRATCH: usize = LAYOUT + offset_of!(Layout, scratch);
     pub const ROOM: usize = LAYOUT + offset_of!(Layout, room);
+    pub const POPS: usize = LAYOUT + offset_of!(Layout, pops);
     pub const ALIGN: usize = LAYOUT + offset_of!(Layout, align);
 
     // From the start of a closure.
@@ -82,6 +83,7 @@ pub(crate) struct Layout {
     pub inline: Inline,
     /// The most bytes that are used of any vector register.
     pub vector_width: u8,
+    /// The bytes of the result that are on the x87 stack.
     x87_results: u8,
     pub result_by_address: bool,
     /// From the room to the scratch.
@@ -90,6 +92,8 @@ pub(crate) struct Layout {
     pub align: u32,
     /// Bytes of stack arguments.
     pub stack: u32,
+    /// Those of them that the callee frees.
+    pub pops: u32,
     pub direction: Direction,
 }
 
@@ -104,6 +108,7 @@ impl Layout {
         room: 0,
         align: 16,
         stack: 0,
+        pops: 0,
         direction: Direction::Call,
     };
 
@@ -161,7 +166,7 @@ impl Survey {
         };
         match register {
             Register::Vector(_) => layout.vector_width = layout.vector_width.max(size as u8),
-            Register::X87(_) => layout.x87_results += 1,
+            Register::X87(_) => layout.x87_results += size as u8,
             Register::Integer(_) => {}
         }
         if phase == Phase::Leave {
@@ -193,6 +198,7 @@ impl Survey {
             room: scratch + needs.scratch,
             align: needs.align,
             stack: needs.stack,
+            pops: needs.pops,
             ..layout
         };
         Layout { entry: geometry::entry(&layout), ..layout }

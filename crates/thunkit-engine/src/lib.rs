@@ -32,7 +32,10 @@ mod promote;
 
 #[cfg_attr(target_arch = "x86_64", path = "x86_64/mod.rs")]
 #[cfg_attr(target_arch = "aarch64", path = "aarch64/mod.rs")]
+#[cfg_attr(target_arch = "x86", path = "i686/mod.rs")]
 pub mod arch;
+#[cfg(any(target_arch = "x86_64", target_arch = "x86"))]
+mod x86;
 
 #[cfg_attr(target_os = "linux", path = "os/linux.rs")]
 #[cfg_attr(windows, path = "os/windows.rs")]

@@ -185,6 +185,7 @@ impl<'p, A: ExactSizeIterator<Item = Shape> + Clone> Blueprint<'p, A> {
     /// # Safety
     /// `memory` has [`Self::size`] writable bytes, and is aligned to 8.
     pub unsafe fn build(&self, memory: NonNull<u8>) -> NonNull<Prepared> {
+        const { assert!(align_of::<Prepared>() <= 8) };
         let prepared = memory.cast::<Prepared>();
         let argument_count = self.plan.arguments.len();
         // SAFETY: the header, the shapes and the steps are laid end to end, as `total_size` adds them up.

@@ -34,7 +34,7 @@ pub struct Table {
     pub slot_size: usize,
     /// Bytes from one cell to the next: a multiple of 32.
     pub cell_size: usize,
-    /// Where in its cell a slot finds the code to jump to: at least 24.
+    /// Where in its cell a slot finds the code to jump to: past the three words of a [`Cell`].
     pub target_offset: usize,
 }
 

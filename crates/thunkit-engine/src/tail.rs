@@ -21,7 +21,7 @@ pub const MOST_IN_FRAME: usize = 1024;
 const IMAGE: usize = -CALL_IMAGE as usize;
 
 /// The last argument of a handler in an [`arch::tail_frame`], which sets the first three fields.
-#[repr(C, align(16))]
+#[repr(C)]
 pub struct Tail {
     /// The closure's `data`.
     pub data: *mut c_void,
@@ -113,7 +113,9 @@ impl Tail {
             let capacity = outer.map_or(own.callback.layout.stack as usize, |outer| outer.capacity);
             (*this).landing = ptr::null_mut();
             (*this).destination = incoming;
-            if len > capacity || !incoming.addr().is_multiple_of(align) {
+            // A landing does not mind how much of the stack its callee frees.
+            let frees_alike = outer.is_some() || layout.pops == own.callback.layout.pops;
+            if len > capacity || !frees_alike || !incoming.addr().is_multiple_of(align) {
                 (*this).align = align.max(outer.map_or(64, |outer| outer.align));
                 (*this).capacity = (2 * len.max(capacity)).max(256);
                 (*this).landing =

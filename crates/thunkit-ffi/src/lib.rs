@@ -3,7 +3,7 @@
 //! Every exported function asks of its caller what libffi's does.
 
 #![no_std]
-#![cfg(target_os = "linux")]
+#![cfg(all(target_os = "linux", target_pointer_width = "64"))]
 
 mod call;
 mod cif;

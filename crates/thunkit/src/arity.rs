@@ -19,6 +19,10 @@ macro_rules! for_each_convention {
         crate::for_each_convention!(@ $each, Convention::SysV64, ["sysv64" "sysv64-unwind"], ($($rest)*));
         #[cfg(target_arch = "x86_64")]
         crate::for_each_convention!(@ $each, Convention::Win64, ["win64" "win64-unwind" "efiapi"], ($($rest)*));
+        #[cfg(target_arch = "x86")]
+        crate::for_each_convention!(@ $each, Convention::Cdecl, ["cdecl" "cdecl-unwind" "efiapi"], ($($rest)*));
+        #[cfg(target_arch = "x86")]
+        crate::for_each_convention!(@ $each, Convention::Stdcall, ["stdcall" "stdcall-unwind"], ($($rest)*));
         #[cfg(target_arch = "aarch64")]
         crate::for_each_convention!(@ $each, Convention::Aapcs64, ["efiapi"], ($($rest)*));
     };

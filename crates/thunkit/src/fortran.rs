@@ -1,16 +1,6 @@
 //! Fortran routines as C functions that take scalars by value, and the reverse, by gfortran's rules.
 //!
-//! Declare a routine as you would like to call it. Each parameter then becomes:
-//!
-//! | Declared | Fortran's side |
-//! |---|---|
-//! | a number or a struct | its address |
-//! | `bool` | the address of a default `LOGICAL`; likewise the result, by value |
-//! | `[value] double x` | the value, for the `VALUE` attribute |
-//! | a pointer or an array, other than of `char` | the same; this is how a routine gives results |
-//! | `char` | its address, and a hidden length of 1 |
-//! | `char s[8]`, `char s[n]` | the same address, and that hidden length |
-//! | `const char *` | the address, and its `strlen`; a callback gets a copy that ends with a NUL, and not with blanks |
+//! Declare a routine as you would like to call it. The manual's page on adapters says what each parameter becomes.
 //!
 //! ```no_run
 //! use thunkit::{Library, Signature, Value, fortran};

@@ -161,6 +161,10 @@ macro_rules! fn_pointers {
     };
     ($($name:ident $parameter:ident)+) => {
         crate::for_each_convention!(safe_and_unsafe, $($name $parameter)+);
+        #[cfg(target_arch = "x86")]
+        safe_and_unsafe!("fastcall", Convention::Fastcall, $($name $parameter)+);
+        #[cfg(target_arch = "x86")]
+        safe_and_unsafe!("thiscall", Convention::Thiscall, $($name $parameter)+);
         fn_pointer!(Target::HOST.conventions()[0], [$($parameter)+], unsafe extern "C" fn($($parameter,)+ ...) -> R, variadic);
     };
 }

@@ -207,12 +207,15 @@ impl<'a> Route<'a> {
         if has_hooks || (gathers && from.calling.convention().is_none()) {
             lost = lost.and(machine.usable.without(hook.preserved));
         }
+        if gathers && !machine.can_spare_link {
+            lost = machine.usable;
+        }
         let lost = lost.within(from.preserved);
         let microsoft = Convention::Win64.preserved().without(Convention::SysV64.preserved());
         let is_microsoft =
             matches!(from.calling.convention(), Some(Convention::Win64 | Convention::Vectorcall));
         let (saves, by_frame, by_steps) = match lost {
-            Registers::NONE => (Saves::Nothing, lost, lost),
+            Registers::NONE if machine.can_spare_link => (Saves::Nothing, lost, lost),
             _ if is_microsoft && lost.without(microsoft) == Registers::NONE => {
                 (Saves::Microsoft, microsoft, Registers::NONE)
             }
@@ -231,6 +234,7 @@ impl<'a> Route<'a> {
             vector_width: from.vector_width().max(to.vector_width()).max(16) as u8,
             saves,
             is_jump: facts.is_jump,
+            is_first_free: !to.argument_registers().and(from.preserved).has(Register::Integer(0)),
             is_guarded: meaning.hooks[2],
             ..Outline::default()
         };
@@ -501,6 +505,13 @@ impl<'a> Route<'a> {
         }
         let (mut stage, place) = (self.stage(), memory.map_or(Home::Registers(from.result), Home::pointee));
         match meaning.outcome {
+            // No step converts onto the x87 stack.
+            Outcome::Treated(Treatment::Convert(old, new)) if from.x87_results() != 0 => {
+                let (mut first, converted) = (self.stage(), Home::in_room(self.take_room((8, 8))));
+                first.carry(result, converted, extent.0, Change::Convert(old, new))?;
+                self.run(first)?;
+                stage.carry(converted, place, new.size().into(), Change::Nothing)?;
+            }
             Outcome::Treated(treatment) if !forwards_result => {
                 stage.carry(result, place, extent.0, self.facts.change(treatment))?
             }

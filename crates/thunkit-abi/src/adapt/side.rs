@@ -63,9 +63,10 @@ impl Calling {
 
     /// A convention of the target's architecture. An adapter can use System V on Windows too.
     pub fn standard(target: Target, convention: Convention) -> Result<Self, TypeError> {
-        let is_there = target.conventions().contains(&convention)
-            || (convention == Convention::SysV64 && target.conventions().contains(&Convention::Win64));
-        ensure!(is_there, "{target} has no convention `{}`", convention.names()[0]);
+        let is_second = convention == Convention::SysV64 && target.conventions().contains(&Convention::Win64);
+        let own = target.convention(convention).or(is_second.then_some(convention));
+        let convention =
+            own.ok_or_else(|| TypeError(format!("{target} has no convention `{}`", convention.names()[0])))?;
         Ok(Self { target, rules: Rules::Standard(convention) })
     }
 
@@ -151,7 +152,8 @@ impl Side {
             !placement.is_in_registers() && !placement.by_address && !placement.is_underaligned
         });
         let align = on_stack.map(|(_, shape)| shape.align()).fold(16, u32::max);
-        Ok(Self { calling: calling.clone(), arguments, result, cursor, align, pops: 0, preserved })
+        let pops = calling.convention().map_or(0, |convention| convention.pops(&result, cursor));
+        Ok(Self { calling: calling.clone(), arguments, result, cursor, align, pops, preserved })
     }
 
     /// The registers of the arguments, and of the result's address.
@@ -175,9 +177,10 @@ impl Side {
         vectors.map(|piece| piece.size).max().unwrap_or(0)
     }
 
-    /// How many values the result has on the x87 stack.
+    /// The bytes of the result that are on the x87 stack.
     pub fn x87_results(&self) -> u8 {
-        registers_of(&self.result).filter(|register| matches!(register, Register::X87(_))).count() as u8
+        let is_there = |piece: &&crate::Piece| matches!(piece.location, Location::Register(Register::X87(_)));
+        self.result.pieces().iter().filter(is_there).map(|piece| piece.size as u8).sum()
     }
 }
 

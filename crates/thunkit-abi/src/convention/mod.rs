@@ -2,6 +2,7 @@
 
 mod aapcs64;
 mod homogeneous;
+mod i386;
 mod sysv64;
 mod vectorcall;
 mod win64;
@@ -12,6 +13,8 @@ use crate::{CType, Cursor, Op, Place, Placement, Register, Registers, Role, Shap
 trait Rules {
     /// Its name for users to type, and its name in prose.
     const NAMES: [&str; 2];
+    /// The size of a pointer, and of a place on the stack.
+    const WORD: u32 = 8;
     /// The size of a `va_list`.
     const VA_LIST_SIZE: usize;
     /// The registers that a callee preserves, but for the stack's and the frame's.
@@ -24,6 +27,10 @@ trait Rules {
     /// Sets registers aside, if where an argument goes depends on later ones.
     fn look_ahead(_arguments: impl Iterator<Item = Shape>, _cursor: &mut Cursor) {}
     fn place_argument(shape: Shape, cursor: &mut Cursor) -> Placement;
+    /// The bytes of stack that the callee frees, once all arguments are placed.
+    fn pops(_result: &Placement, _cursor: Cursor) -> u32 {
+        0
+    }
     /// Where a caller says how many vector registers it used.
     const VECTOR_COUNT: Option<Register> = None;
     /// Makes a `va_list` in scratch at `list`, for the arguments after `cursor`. Gives the scratch used.
@@ -68,6 +75,22 @@ macro_rules! conventions {
             pub fn place_argument(self, shape: Shape, cursor: &mut Cursor) -> Placement {
                 match self {
                     $(Self::$variant => $module::$variant::place_argument(shape, cursor),)*
+                }
+            }
+
+            /// The bytes of stack that the callee frees, once all arguments are placed.
+            #[inline]
+            pub fn pops(self, result: &Placement, cursor: Cursor) -> u32 {
+                match self {
+                    $(Self::$variant => $module::$variant::pops(result, cursor),)*
+                }
+            }
+
+            /// The size of a pointer.
+            #[inline]
+            pub const fn word(self) -> u32 {
+                match self {
+                    $(Self::$variant => $module::$variant::WORD,)*
                 }
             }
 
@@ -142,4 +165,26 @@ conventions! {
     Aapcs64 in aapcs64,
     /// Apple's variant of that.
     AppleArm64 in aapcs64,
+    /// That of plain C functions on 32-bit x86 Linux.
+    Cdecl in i386,
+    /// `__attribute__((stdcall))` there.
+    Stdcall in i386,
+    /// `__attribute__((fastcall))`.
+    Fastcall in i386,
+    /// `__attribute__((thiscall))`.
+    Thiscall in i386,
+    /// `__attribute__((regparm(1)))`.
+    Regparm1 in i386,
+    /// `__attribute__((regparm(2)))`.
+    Regparm2 in i386,
+    /// `__attribute__((regparm(3)))`.
+    Regparm3 in i386,
+    /// `__cdecl` on 32-bit Windows.
+    Win32Cdecl in i386,
+    /// `__stdcall` there, which is `WINAPI`.
+    Win32Stdcall in i386,
+    /// `__fastcall`.
+    Win32Fastcall in i386,
+    /// `__thiscall`.
+    Win32Thiscall in i386,
 }

@@ -67,10 +67,36 @@ impl Parser<'_> {
     /// Reads any number of attributes.
     #[inline]
     pub fn attributes(&mut self, found: &mut Attributes) -> Parsed<()> {
-        while self.is_attribute(self.at) {
-            self.nested(|parser| parser.attribute_specifier(found))?;
+        loop {
+            if self.is_attribute(self.at) {
+                self.nested(|parser| parser.attribute_specifier(found))?;
+            } else if self.peek() == Tok::Keyword(Keyword::Ignored)
+                && self.convention_of_i386(self.word(self.at), found)?
+            {
+                self.at += 1;
+            } else {
+                return Ok(());
+            }
         }
-        Ok(())
+    }
+
+    /// Notes a word that names a convention of 32-bit x86, which means nothing elsewhere. Says whether it did.
+    pub fn convention_of_i386(&self, word: &str, found: &mut Attributes) -> Parsed<bool> {
+        let name = match word.trim_matches('_') {
+            _ if !self.target.is_i386() => return Ok(false),
+            "WINAPI" | "CALLBACK" | "APIENTRY" | "NTAPI" | "PASCAL" | "STDMETHODCALLTYPE"
+            | "STDAPICALLTYPE" | "WSAAPI" => "stdcall",
+            name @ ("stdcall" | "fastcall" | "thiscall" | "regparm1" | "regparm2" | "regparm3") => name,
+            _ => return Ok(false),
+        };
+        let convention = name.parse().at(self.span())?;
+        match found.convention.replace(convention).filter(|&old| old != convention) {
+            Some(old) => Err(Fault::new(
+                self.span(),
+                format!("thunkit does not support `{name}` together with `{}`", old.names()[0]),
+            )),
+            None => Ok(true),
+        }
     }
 
     fn attribute_specifier(&mut self, found: &mut Attributes) -> Parsed<()> {
@@ -119,7 +145,16 @@ impl Parser<'_> {
             "transparent_union" => found.is_transparent = true,
             "ms_struct" | "gcc_struct" => found.is_microsoft = Some(name == "ms_struct"),
             "ms_abi" | "sysv_abi" | "vectorcall" => found.convention = Some(name.parse().at(span)?),
-            _ if UNSUPPORTED.contains(&name) => {
+            "regparm" => {
+                _ = self
+                    .count_argument()
+                    .and_then(|count| self.convention_of_i386(&format!("regparm{count}"), found))?
+            }
+            "stdcall" | "fastcall" | "thiscall" => _ = self.convention_of_i386(name, found)?,
+            _ if UNSUPPORTED.contains(&name)
+                || (self.target.is_i386()
+                    && ["sseregparm", "callee_pop_aggregate_return"].contains(&name)) =>
+            {
                 return Err(Fault::new(
                     span,
                     format!(

@@ -176,7 +176,7 @@ impl<'a> Parser<'a> {
     }
 
     fn size_or_alignment(&mut self, keyword: Keyword) -> Parsed<Constant> {
-        let span = self.span();
+        let (span, is_gnu) = (self.span(), self.word(self.at - 1).starts_with("__"));
         let is_unknown_name = self.kind(self.at + 1) == Tok::Identifier
             && !self.scope.meanings.contains_key(self.word(self.at + 1));
         if self.is(self.at, b'(') && self.kind(self.at + 1) == Tok::String && self.is(self.at + 2, b')') {
@@ -190,7 +190,17 @@ impl<'a> Parser<'a> {
         }
         let ty = self.parenthesised_type()?;
         self.scope.require_known(&ty, self.target, span)?;
-        Ok(self.size(if keyword == Keyword::Sizeof { ty.size() } else { ty.align() }))
+        // On i386, gcc's own operator gives the alignment that a scalar of 8 bytes has outside a struct.
+        let innermost = std::iter::successors(Some(&ty), |ty| Some(ty.elements()?.0)).last().unwrap_or(&ty);
+        let is_raised = is_gnu
+            && innermost.size() == 8
+            && innermost.record().is_none()
+            && ty.align() == crate::CType::align(&ty);
+        Ok(self.size(if keyword == Keyword::Sizeof {
+            ty.size()
+        } else {
+            ty.align().max(if is_raised { 8 } else { 1 })
+        }))
     }
 
     fn primary(&mut self) -> Parsed<Constant> {

@@ -297,6 +297,7 @@ impl Parser<'_> {
             "__vectorcall" | "_vectorcall" | "XM_CALLCONV" => {
                 attributes.convention = Some(Convention::Vectorcall)
             }
+            word if self.convention_of_i386(word, attributes)? => {}
             word if is_unsupported(word) => {
                 return Err(Fault::new(
                     self.span(),

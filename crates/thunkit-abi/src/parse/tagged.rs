@@ -10,7 +10,7 @@ use super::error::{Fault, Span};
 use super::expression::Constant;
 use super::parser::{At, Parsed, Parser};
 use super::token::{Keyword, Tok};
-use crate::types::{Basic, Enumerator, RecordBuilder, Target, Type};
+use crate::types::{Basic, Enumerator, RecordBuilder, Type};
 
 impl Parser<'_> {
     /// Gives the type, and whether this was its definition.
@@ -161,7 +161,7 @@ impl Parser<'_> {
             enumerators.iter().all(|it| matches!(it.value >> (8 * size - u64::from(is_signed)), 0 | -1))
         };
         let size = [1, 2, 4, 8].into_iter().skip(if attributes.is_packed { 0 } else { 2 }).find(holds_all);
-        let microsofts = (self.target == Target::X86_64WindowsMsvc).then(|| self.target.basic(Basic::Int));
+        let microsofts = self.target.is_msvc().then(|| self.target.basic(Basic::Int));
         let base = base.or(microsofts).or_else(|| self.target.integer(size?, is_signed));
         let base = base.ok_or_else(|| Fault::new(span, "no integer type holds all of this enum's values"))?;
         self.scope.require_known(&base, self.target, span)?;

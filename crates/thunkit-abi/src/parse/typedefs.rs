@@ -40,10 +40,34 @@ const STANDARD: Table = "
 
 const LINUX_64: Table = "
     int64_t int_least64_t int_fast16_t int_fast32_t int_fast64_t intmax_t intptr_t ptrdiff_t ssize_t = long
-    off_t off64_t loff_t time_t clock_t suseconds_t blkcnt_t blkcnt64_t Lmid_t = long
+    off64_t loff_t blkcnt64_t = long
     uint64_t u_int64_t uint_least64_t uint_fast16_t uint_fast32_t uint_fast64_t uintmax_t uintptr_t = unsigned long
-    size_t dev_t ino_t ino64_t fsblkcnt_t fsfilcnt_t rlim_t nfds_t pthread_t thrd_t wctype_t = unsigned long
-    msgqnum_t msglen_t shmatt_t eventfd_t = unsigned long
+    size_t dev_t ino64_t eventfd_t = unsigned long
+    pthread_rwlock_t = struct { long words[7]; }
+    pthread_barrier_t = struct { long words[4]; }
+";
+
+const I686_LINUX: Table = "
+    int64_t int_least64_t int_fast64_t intmax_t off64_t loff_t blkcnt64_t = long long
+    uint64_t u_int64_t uint_least64_t uint_fast64_t uintmax_t dev_t ino64_t eventfd_t = unsigned long long
+    int_fast16_t int_fast32_t intptr_t ptrdiff_t ssize_t = int
+    uint_fast16_t uint_fast32_t uintptr_t size_t nlink_t = unsigned
+    wchar_t blksize_t = long
+    float_t double_t = long double
+    max_align_t = struct { long long integer; long double real; __float128 quad; }
+    fexcept_t = unsigned short
+    fenv_t = struct { unsigned words[7]; }
+    jmp_buf sigjmp_buf = struct { long words[39]; } [1]
+    pthread_mutex_t mtx_t = struct { long words[6]; }
+    pthread_attr_t = struct { long words[9]; }
+    pthread_rwlock_t = struct { long words[8]; }
+    pthread_barrier_t = struct { long words[5]; }
+    pthread_mutexattr_t pthread_condattr_t = struct { int word; }
+";
+
+const LINUX: Table = "
+    off_t time_t clock_t suseconds_t blkcnt_t Lmid_t = long
+    ino_t fsblkcnt_t fsfilcnt_t rlim_t nfds_t pthread_t thrd_t wctype_t msgqnum_t msglen_t shmatt_t = unsigned long
     pid_t key_t clockid_t mqd_t nl_item regoff_t error_t pthread_once_t pthread_spinlock_t = int
     uid_t gid_t id_t mode_t useconds_t socklen_t wint_t speed_t tcflag_t pthread_key_t tss_t idtype_t = unsigned
     cc_t = unsigned char
@@ -55,12 +79,11 @@ const LINUX_64: Table = "
     comparison_fn_t __compar_fn_t = int (*)(const void *, const void *)
     mbstate_t = struct { int count, value; }
     fpos_t = struct { off_t position; mbstate_t state; }
-    sigset_t cpu_set_t = struct { unsigned long bits[16]; }
-    fd_set = struct { long fds_bits[16]; }
+    sigset_t cpu_set_t = struct { unsigned long bits[128 / sizeof(long)]; }
+    fd_set = struct { long fds_bits[128 / sizeof(long)]; }
     stack_t = struct { void *ss_sp; int ss_flags; size_t ss_size; }
-    pthread_cond_t cnd_t = struct { long words[6]; }
-    pthread_rwlock_t = struct { long words[7]; }
-    pthread_barrier_t sem_t = struct { long words[4]; }
+    pthread_cond_t cnd_t = struct { long words[48 / sizeof(long)]; }
+    sem_t = struct { long words[4]; }
     union+sigval = union { int sival_int; void *sival_ptr; }
     struct+timeval = struct { time_t tv_sec; suseconds_t tv_usec; }
     struct+iovec = struct { void *iov_base; size_t iov_len; }
@@ -206,11 +229,25 @@ const WINDOWS: Table = "
     LPOVERLAPPED = OVERLAPPED *
 ";
 
+const WINDOWS_32: Table = "
+    intptr_t ptrdiff_t ssize_t INT_PTR = int
+    uintptr_t size_t rsize_t UINT_PTR WPARAM SOCKET = unsigned
+    LONG_PTR SSIZE_T LPARAM LRESULT = long
+    ULONG_PTR DWORD_PTR SIZE_T = unsigned long
+    PULONG_PTR PDWORD_PTR PSIZE_T = ULONG_PTR *
+    FARPROC = INT_PTR (__stdcall *)(void)
+    LPTHREAD_START_ROUTINE = DWORD (__stdcall *)(void *)
+    WNDPROC = LRESULT (__stdcall *)(HWND, UINT, WPARAM, LPARAM)
+";
+
+/// A later table overrides an earlier one.
 pub fn tables(target: Target) -> &'static [Table] {
     match target {
-        Target::X86_64Linux => &[COMPILER, STANDARD, LINUX_64, X86_64_LINUX, X86_VECTORS],
-        Target::Aarch64Linux => &[COMPILER, STANDARD, LINUX_64, AARCH64_LINUX, NEON],
+        Target::X86_64Linux => &[COMPILER, STANDARD, LINUX, LINUX_64, X86_64_LINUX, X86_VECTORS],
+        Target::Aarch64Linux => &[COMPILER, STANDARD, LINUX, LINUX_64, AARCH64_LINUX, NEON],
         Target::X86_64WindowsGnu | Target::X86_64WindowsMsvc => &[COMPILER, STANDARD, WINDOWS, X86_VECTORS],
+        Target::I686Linux => &[COMPILER, STANDARD, LINUX, I686_LINUX, X86_VECTORS],
+        Target::I686WindowsMsvc => &[COMPILER, STANDARD, WINDOWS, WINDOWS_32, X86_VECTORS],
         Target::Aarch64Apple => &[COMPILER, STANDARD, APPLE, NEON],
     }
 }

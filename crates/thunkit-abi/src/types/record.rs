@@ -189,6 +189,11 @@ impl RecordBuilder {
 
     /// Lays the fields out.
     pub fn build(self) -> Result<Type, TypeError> {
+        ensure!(
+            !self.is_microsoft || self.target != Target::I686Linux,
+            "thunkit does not support `ms_struct` on {}",
+            self.target
+        );
         let (mut depth, mut count, mut bytes) = (0, 0_u32, 0_u64);
         for (index, field) in self.fields.iter().enumerate() {
             field.check(!self.is_union && index + 1 == self.fields.len())?;
@@ -210,7 +215,7 @@ impl RecordBuilder {
         let (bit_offsets, end, members_align) = layout::place(&self);
         let align = members_align.max(self.align.unwrap_or(1));
         let size = end.next_multiple_of(align);
-        ensure!(size != 0 || self.target != Target::X86_64WindowsMsvc, "Microsoft's C has no empty struct");
+        ensure!(size != 0 || !self.target.is_msvc(), "Microsoft's C has no empty struct");
         let placed =
             self.fields.into_iter().zip(bit_offsets).map(|(Unplaced { name, ty, width, .. }, at)| Field {
                 name,

@@ -237,13 +237,8 @@ impl Signature {
 
     /// This signature under another of its target's conventions.
     pub fn with_convention(mut self, convention: Convention) -> Result<Self, TypeError> {
-        ensure!(
-            self.target.conventions().contains(&convention),
-            "{} has no convention `{}`",
-            self.target,
-            convention.names()[0]
-        );
-        self.convention = convention;
+        let missing = || TypeError(format!("{} has no convention `{}`", self.target, convention.names()[0]));
+        self.convention = self.target.convention(convention).ok_or_else(missing)?;
         self.decorate();
         Ok(self)
     }
@@ -329,11 +324,20 @@ impl Signature {
         self.symbol.as_deref().or(self.decorated.as_deref()).or(self.name())
     }
 
-    /// `__vectorcall` adds the bytes of the parameters to a function's name.
+    /// Some conventions add the bytes of the parameters to a function's name.
     fn decorate(&mut self) {
-        let bytes = || self.parameters.iter().map(|it| it.ty.size().next_multiple_of(8)).sum::<u64>();
-        let name = self.name().filter(|_| self.convention == Convention::Vectorcall);
-        self.decorated = name.map(|name| format!("{name}@@{}", bytes()).into());
+        let word = self.target.pointer_size();
+        let bytes = || self.parameters.iter().map(|it| it.ty.size().next_multiple_of(word)).sum::<u64>();
+        let marks = match self.convention {
+            Convention::Vectorcall => Some(("", "@@")),
+            Convention::Win32Stdcall => Some(("_", "@")),
+            Convention::Win32Fastcall => Some(("@", "@")),
+            _ => None,
+        };
+        self.decorated = self
+            .name()
+            .zip(marks)
+            .map(|(name, (before, after))| format!("{before}{name}{after}{}", bytes()).into());
     }
 
     /// Replaces the types for which `replace` has another.
@@ -382,6 +386,11 @@ impl Signature {
         if let Some(ty) = types.find(|ty| convention == Convention::Vectorcall && has_gnu_float(ty)) {
             return Err(TypeError(format!("`__vectorcall` has no rule for the float in `{ty}`")));
         }
+        if self.target.is_i386() {
+            self.check_for_i386(convention)?;
+        }
+        // There a variadic function has even its named vectors on the stack.
+        let named = if self.target.is_i386() && self.is_variadic() { 0 } else { named };
         let mut arguments = Vec::with_capacity(self.parameters.len() + 1);
         for (index, parameter) in self.parameters.iter().enumerate() {
             ensure!(parameter.ty.is_complete(), "{} has a type with no size", parameter.describe(index));
@@ -398,6 +407,30 @@ impl Signature {
             "the arguments and the result take more than {MAX_VALUE_BYTES} bytes, or are too many"
         );
         Ok(plan)
+    }
+}
+
+impl Signature {
+    fn check_for_i386(&self, convention: Convention) -> Result<(), TypeError> {
+        let (name, target) = (convention.names()[0], self.target);
+        ensure!(
+            !self.is_variadic() || name == "cdecl",
+            "a variadic function cannot be `{name}`; compilers make it `cdecl`"
+        );
+        for ty in self.parameters.iter().map(|parameter| &parameter.ty).chain([&self.result]) {
+            let is_vector = matches!(ty.kind(), Kind::Vector(..));
+            ensure!(
+                !is_vector || ty.size() >= 16,
+                "on {target}, thunkit passes no vector of under 16 bytes, such as `{ty}`"
+            );
+            ensure!(!ty.is_integer() || ty.size() <= 8, "{target} has no `{ty}`");
+            ensure!(
+                !target.is_windows() || ty.align() <= 8,
+                "thunkit does not know how {target} passes `{ty}`, which is aligned to {}",
+                ty.align()
+            );
+        }
+        Ok(())
     }
 }
 

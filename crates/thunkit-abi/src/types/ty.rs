@@ -110,8 +110,14 @@ pub struct Enumerator {
 }
 
 impl Type {
-    pub(super) const fn scalar(kind: Kind, size: u64, name: &'static str) -> Self {
-        let align = if size == 0 { 1 } else { size as u32 };
+    pub(super) const fn scalar(kind: Kind, size: u64, name: &'static str, target: Target) -> Self {
+        let most = target.facts().most_scalar_align;
+        let align = match size {
+            0 => 1,
+            16 => 16,
+            _ if size > most => most as u32,
+            _ => size as u32,
+        };
         Self {
             kind,
             name: Name::Fixed(name),
@@ -362,6 +368,19 @@ impl CType for &Type {
             Kind::Array(_, None | Some(0)) => Form::EmptyArray,
             Kind::Array(..) | Kind::Record(_) | Kind::VaList(_) => Form::Aggregate,
         }
+    }
+
+    fn any_part(self, test: fn(Self) -> bool) -> bool {
+        self.elements().is_some_and(|(element, _)| test(element))
+            || self.record().is_some_and(|record| record.fields().iter().any(|field| test(&field.ty)))
+    }
+
+    fn is_union(self) -> bool {
+        self.record().is_some_and(Record::is_union)
+    }
+
+    fn is_flexible(self) -> bool {
+        matches!(self.kind, Kind::Array(_, None))
     }
 
     fn members(self, mut visit: impl FnMut(Member<Self>)) {

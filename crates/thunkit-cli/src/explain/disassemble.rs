@@ -59,7 +59,7 @@ pub fn leaves(signature: &Signature) -> Result<Leaves> {
     Ok(Leaves { call, call_result, callback, callback_result })
 }
 
-#[cfg(target_arch = "x86_64")]
+#[cfg(any(target_arch = "x86_64", target_arch = "x86"))]
 fn disassemble(code: &[u8]) -> Vec<String> {
     use iced_x86::{Decoder, DecoderOptions, Formatter, IntelFormatter};
     let mut formatter = IntelFormatter::new();
@@ -73,7 +73,7 @@ fn disassemble(code: &[u8]) -> Vec<String> {
         formatter.format(&instruction, &mut line);
         line
     };
-    Decoder::new(64, code, DecoderOptions::NONE).into_iter().map(line).collect()
+    Decoder::new(usize::BITS, code, DecoderOptions::NONE).into_iter().map(line).collect()
 }
 
 #[cfg(target_arch = "aarch64")]

@@ -19,10 +19,10 @@ use model::Explanation;
 
 #[derive(Args)]
 pub struct Options {
-    /// The platform: x86_64-linux, aarch64-linux, x86_64-windows-gnu, x86_64-windows-msvc or arm64-apple-darwin
+    /// The platform: x86_64-linux, i686-linux, aarch64-linux, x86_64-windows-gnu, x86_64-windows-msvc, i686-windows-msvc or arm64-apple-darwin
     #[arg(long, value_name = "TRIPLE", default_value_t = Target::HOST)]
     target: Target,
-    /// Use this calling convention, and not the declaration's own: sysv64 or win64 on x86-64 Linux, win64 or vectorcall on Windows
+    /// Use this calling convention, and not the declaration's own: sysv64 or win64 on x86-64 Linux, win64 or vectorcall on Windows x64; cdecl, stdcall, fastcall, thiscall or regparm1 to 3 on i686
     #[arg(long, value_name = "NAME")]
     convention: Option<Convention>,
     /// Show an adapter that is called as declared, and calls by this convention: a name, or registers as in 'arguments: rax rbx; result: rax'

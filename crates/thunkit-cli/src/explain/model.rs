@@ -30,6 +30,9 @@ pub struct Function {
     /// Registers that a caller sets besides the arguments.
     pub constants: Vec<Constant>,
     pub stack_size: u32,
+    /// The bytes of those that the callee takes off the stack.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub callee_frees: Option<u32>,
     /// The stack arguments, from the stack pointer at the call instruction up.
     pub stack: Vec<StackPart>,
     #[serde(skip)]
@@ -122,11 +125,12 @@ impl Explanation {
         let result = Passed::new(target, None, signature.result(), &placement);
         let (mut layouts, mut stack, mut arguments) = (Layouts::default(), Vec::new(), Vec::new());
         if cursor.stack != 0 {
-            stack.push(StackPart {
-                offset: 0,
-                size: cursor.stack,
-                holds: "shadow space, which the callee may use".into(),
-            });
+            let holds = if target.is_i386() {
+                "the address of the result"
+            } else {
+                "shadow space, which the callee may use"
+            };
+            stack.push(StackPart { offset: 0, size: cursor.stack, holds: holds.into() });
         }
         for (index, (parameter, &shape)) in signature.parameters().iter().zip(&plan.arguments).enumerate() {
             let label = parameter.name.as_deref().map_or(format!("argument {}", index + 1), Into::into);
@@ -176,6 +180,7 @@ impl Explanation {
             result,
             constants,
             stack_size: cursor.stack,
+            callee_frees: Some(convention.pops(&placement, cursor)).filter(|&bytes| bytes != 0),
             stack,
             stack_pointer: target.stack_pointer(),
             asm: wants_asm.then(|| disassemble::leaves(signature)).transpose()?,

@@ -133,4 +133,8 @@ fn stack(function: &Function) -> String {
         picture += &rule(*offset, if *offset == 0 { ['└', '┘'] } else { ['├', '┤'] });
     }
     picture
+        + &function
+            .callee_frees
+            .map(|bytes| format!("The callee frees {}.\n", counted(bytes.into(), "byte")))
+            .unwrap_or_default()
 }

@@ -105,3 +105,36 @@ fn adapters() {
     ];
     assert_snapshot!(explained.join("\n"));
 }
+
+/// The answers are those of clang 19's code for `i686-pc-windows-msvc`.
+#[test]
+fn the_conventions_of_32_bit_microsoft() {
+    let cases = [
+        ("struct { int a, b; } f(int)", "f: stack+0 -> eax edx, frees 0"),
+        ("struct { float x; } f(int)", "f: stack+0 -> eax, frees 0"),
+        ("struct { char c[3], d; } f(int)", "f: stack+4 -> stack+0, frees 0"),
+        ("RECT __fastcall f(int, int, int)", "@f@12: ecx edx stack+4 -> stack+0, frees 8"),
+        (
+            "void __fastcall f(COORD, long long, char, int, int)",
+            "@f@24: stack+0 stack+4 ecx edx stack+12 -> , frees 16",
+        ),
+        ("RECT __thiscall f(void *, int)", "f: ecx stack+4 -> stack+0, frees 8"),
+        (
+            "struct s { char c; double d; }; RECT WINAPI f(struct s, short)",
+            "_f@20: stack+4 stack+20 -> stack+0, frees 24",
+        ),
+    ];
+    for (declaration, expected) in cases {
+        let text =
+            thunkit().args(["explain", "--json", "--target", "i686-windows-msvc", declaration]).succeeds();
+        let json: serde_json::Value = serde_json::from_str(&text).unwrap();
+        let places = |values: &[serde_json::Value]| {
+            let pieces = values.iter().flat_map(|value| value["pieces"].as_array().unwrap());
+            pieces.map(|piece| piece["location"].as_str().unwrap()).collect::<Vec<_>>().join(" ")
+        };
+        let (arguments, result) =
+            (places(json["arguments"].as_array().unwrap()), places(&[json["result"].clone()]));
+        let (symbol, freed) = (json["symbol"].as_str().unwrap(), json["callee_frees"].as_u64().unwrap_or(0));
+        assert_eq!(format!("{symbol}: {arguments} -> {result}, frees {freed}"), expected);
+    }
+}

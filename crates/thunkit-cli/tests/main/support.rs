@@ -17,9 +17,14 @@ pub fn is_emulated() -> bool {
     *TARGET != Target::HOST
 }
 
+/// Whether its programs need qemu or Wine.
+fn needs_runner() -> bool {
+    is_emulated() && !TARGET.is_i386()
+}
+
 /// A program for [`TARGET`], under qemu or Wine if need be.
 pub fn program(path: impl AsRef<Path>) -> Command {
-    if !is_emulated() {
+    if !needs_runner() {
         return Command::new(path.as_ref());
     }
     let mut command = Command::new(if TARGET.is_windows() { "wine" } else { "qemu-aarch64" });
@@ -78,6 +83,8 @@ pub fn compiler(program: &str) -> Command {
     if is_emulated() && program.starts_with("clang") {
         command.arg(format!("--target={}", *TARGET));
     }
+    // Rust, and so thunkit, takes SSE2 for granted, and passes vectors as the ABI document does with it.
+    command.args(TARGET.is_i386().then_some(["-msse2", "-mfpmath=sse"]).into_iter().flatten());
     for folder in ["", "thunkit"] {
         let libraries = PREFIX.join("lib").join(folder);
         command.arg("-I").arg(PREFIX.join("include").join(folder)).arg("-L").arg(&libraries);
@@ -169,14 +176,14 @@ pub fn c_test_program_by(cc: &str, name: &str, flags: &[&str]) -> PathBuf {
 
 #[track_caller]
 pub fn run_c_test(command: &mut Command, tier: &str) {
-    let path = if is_emulated() { command.get_args().next().unwrap() } else { command.get_program() };
+    let path = if needs_runner() { command.get_args().next().unwrap() } else { command.get_program() };
     let folder = Path::new(path).parent().unwrap().to_owned();
     assert_eq!(command.current_dir(folder).env("THUNKIT_JIT", tier).succeeds().trim_end(), "passed");
 }
 
 /// The argument that makes a C test run where code is refused, which no emulator can imitate.
 pub fn hardened() -> Option<&'static str> {
-    (!is_emulated()).then_some("hardened")
+    (!needs_runner()).then_some("hardened")
 }
 
 /// Makes a Rust test of each `TEST` in a C program. It runs on every tier, and again where code is refused.

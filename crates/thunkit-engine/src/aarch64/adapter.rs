@@ -14,7 +14,7 @@
 use core::arch::naked_asm;
 
 use thunkit_abi::Register;
-use thunkit_abi::program::{Saves, leg};
+use thunkit_abi::program::{Outline, Saves, leg};
 
 use super::geometry::STACK_ARGUMENTS;
 use crate::adapter::{Calls, ROOM, interpret, offset};
@@ -78,8 +78,8 @@ unsafe extern "C" fn framed<const SAVES: bool, const CALLS: u8>() {
     )
 }
 
-pub(crate) fn frame(saves: Saves, calls: Calls) -> Code {
-    match (saves, calls) {
+pub(crate) fn frame(outline: &Outline, calls: Calls) -> Code {
+    match (outline.saves, calls) {
         (Saves::Nothing, Calls::Target) => framed::<false, 0> as Code,
         (Saves::Nothing, Calls::TargetAndLast) => framed::<false, 1> as Code,
         (Saves::Nothing, Calls::Any) => framed::<false, 2> as Code,

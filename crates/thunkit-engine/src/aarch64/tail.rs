@@ -6,7 +6,7 @@ use crate::layout::offset::{DATA, PLAN};
 use crate::tail::{Tail, offset};
 use crate::{callback_frames, epilogue};
 
-pub(crate) const TAIL_BELOW_FRAME: usize = size_of::<Tail>();
+pub(crate) const TAIL_BELOW_FRAME: usize = size_of::<Tail>().next_multiple_of(16);
 
 callback_frames!(
     /// The frame for a [`crate::Closure`] whose handler gets a [`Tail`] as its last argument.

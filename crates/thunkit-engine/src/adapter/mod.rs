@@ -62,9 +62,12 @@ pub(crate) mod offset {
 
     const OUTLINE: usize = offset_of!(Adapting<'_>, program) + offset_of!(Program<'_>, outline);
     pub const LEAVES: usize = offset_of!(Adapting<'_>, leaves);
+    #[allow(dead_code, reason = "i686 has no fixed room")]
     pub const GROWS: usize = offset_of!(Adapting<'_>, grows);
     pub const ROOM: usize = OUTLINE + offset_of!(Outline, room);
     pub const ALIGN: usize = OUTLINE + offset_of!(Outline, align);
+    #[allow(dead_code, reason = "only on i686 does a callee free its arguments")]
+    pub const POPS: usize = OUTLINE + offset_of!(Outline, pops);
 
     #[allow(dead_code, reason = "only x86 has wide vectors")]
     pub const VECTOR_WIDTH: usize = OUTLINE + offset_of!(Outline, vector_width);
@@ -102,7 +105,7 @@ impl<'a> Adapting<'a> {
         let entry = if outline.is_frameless() {
             arch::adapter::FRAMELESS
         } else {
-            arch::adapter::frame(outline.saves, calls)
+            arch::adapter::frame(outline, calls)
         };
         let leaf =
             |leg| if outline.has(leg) { arch::adapter::INTERPRETER[leg].cast_mut() } else { ptr::null_mut() };

@@ -12,6 +12,11 @@ use rustix::fs::{self, Mode, OFlags};
 use rustix::io::Errno;
 use rustix::mm::{self, MapFlags, MprotectFlags, MremapFlags, ProtFlags};
 
+#[cfg(target_pointer_width = "32")]
+use libc::{Elf32_Ehdr as Header, Elf32_Phdr as Segment};
+#[cfg(target_pointer_width = "64")]
+use libc::{Elf64_Ehdr as Header, Elf64_Phdr as Segment};
+
 use crate::policy::SealError;
 
 /// The unit of [`seal`].
@@ -113,18 +118,19 @@ unsafe fn map_from_file(path: &CStr, text: *const u8, len: usize, to: *mut c_voi
 fn file_offset(address: usize) -> Option<u64> {
     unsafe extern "C" {
         /// The linker's name for the ELF header of the file that this code is in.
-        safe static __ehdr_start: libc::Elf64_Ehdr;
+        safe static __ehdr_start: Header;
     }
     let header = &raw const __ehdr_start;
     // SAFETY: the program headers are mapped with the ELF header.
     let segments = unsafe {
-        let first = header.byte_add(__ehdr_start.e_phoff as usize).cast::<libc::Elf64_Phdr>();
+        let first = header.byte_add(__ehdr_start.e_phoff as usize).cast::<Segment>();
         slice::from_raw_parts(first, __ehdr_start.e_phnum.into())
     };
     let mut loaded = segments.iter().filter(|segment| segment.p_type == libc::PT_LOAD).peekable();
-    let linked = (address - header.addr()) as u64 + loaded.peek()?.p_vaddr;
-    let segment = loaded.find(|segment| linked.wrapping_sub(segment.p_vaddr) < segment.p_filesz)?;
-    Some(segment.p_offset + linked - segment.p_vaddr)
+    let linked = address - header.addr() + loaded.peek()?.p_vaddr as usize;
+    let segment =
+        loaded.find(|segment| linked.wrapping_sub(segment.p_vaddr as usize) < segment.p_filesz as usize)?;
+    Some((segment.p_offset as usize + linked - segment.p_vaddr as usize) as u64)
 }
 
 /// Memory from `malloc`, aligned to 16.

@@ -15,7 +15,7 @@
 use core::arch::naked_asm;
 
 use thunkit_abi::Register;
-use thunkit_abi::program::{Saves, leg};
+use thunkit_abi::program::{Outline, Saves, leg};
 
 use super::frames::{jump, probe_down_to_r11};
 use crate::adapter::{Calls, ROOM, interpret, offset};
@@ -130,8 +130,8 @@ unsafe extern "C" fn framed<const SAVES: u8, const CALLS: u8>() {
     )
 }
 
-pub(crate) fn frame(saves: Saves, calls: Calls) -> Code {
-    match (saves, calls) {
+pub(crate) fn frame(outline: &Outline, calls: Calls) -> Code {
+    match (outline.saves, calls) {
         (Saves::Nothing, Calls::Target) => framed::<0, 0> as Code,
         (Saves::Nothing, Calls::TargetAndLast) => framed::<0, 1> as Code,
         (Saves::Nothing, Calls::Any) => framed::<0, 2> as Code,
@@ -240,13 +240,13 @@ unsafe extern "C" fn interpreted<const LEG: usize, const IS_FRAMED: bool>() {
         vectors!("movups [rsp + {vectors} + 64 * \\n], xmm\\n"),
         "2:",
         ".if {leg} >= 2",
-        "cmp byte ptr [rsi + {x87_counts}], 1; jb 3f; fstp tbyte ptr [rsp + {x87}]; je 3f; fstp tbyte ptr [rsp + {x87} + 16]; 3:",
+        "cmp byte ptr [rsi + {x87_counts}], 10; jb 3f; fstp tbyte ptr [rsp + {x87}]; je 3f; fstp tbyte ptr [rsp + {x87} + 16]; 3:",
         ".endif",
         "mov rdi, rsp; lea rdx, [rbp - 40]; mov ecx, {leg}",
         call_rust!("{run}"),
         "mov [rbp - 8], al; mov rsi, [rbp - 16]",
         ".if {leg} == 3",
-        "cmp byte ptr [rsi + {x87_counts} + 1], 1; jb 32f; je 31f; fld tbyte ptr [rsp + {x87} + 16]; 31: fld tbyte ptr [rsp + {x87}]; 32:",
+        "cmp byte ptr [rsi + {x87_counts} + 1], 10; jb 32f; je 31f; fld tbyte ptr [rsp + {x87} + 16]; 31: fld tbyte ptr [rsp + {x87}]; 32:",
         ".endif",
         "cmp byte ptr [rsi + {width}], 32; jae 6f",
         vectors!("movups xmm\\n, [rsp + {vectors} + 64 * \\n]"),

@@ -129,7 +129,7 @@ impl Compiler<'_> {
                 let from = self.memory(from);
                 match to {
                     Place::Register(Register::Vector(register)) => self.load_vector(register, size, from),
-                    Place::Register(_) => self.out.push_x87(from),
+                    Place::Register(_) => self.out.push_x87(size, from),
                     _ => {
                         let to = self.memory(to);
                         self.copy(from, size, to);
@@ -207,7 +207,7 @@ impl Compiler<'_> {
     /// Stores exactly `size` bytes of a register, which may lose its value.
     fn store(&mut self, register: Register, size: u32, to: Memory) {
         match register {
-            Register::X87(_) => self.out.pop_x87(to),
+            Register::X87(_) => self.out.pop_x87(size, to),
             Register::Vector(register) if size >= 4 && size.is_power_of_two() => {
                 self.out.vector(true, size, register, to);
             }

@@ -11,50 +11,8 @@ use thunkit_abi::Direction;
 use super::frames::{jump, probe_down_to_r11};
 use super::geometry::*;
 use crate::layout::offset::*;
+use crate::x86::vectors::{each, load_vectors, save_vectors};
 use crate::{Code, call_rust, for_registers, from_native, interpret, leaf};
-
-/// Assembly that runs `$line` for each `\n` in `$numbers`.
-macro_rules! each {
-    ($numbers:expr, $($line:literal),*) => {
-        concat!(".irp n, ", $numbers, "\n", $($line,)* "\n.endr\n")
-    };
-}
-
-pub(super) use each;
-
-/// Assembly that saves vector registers to the image at `rsp + {vectors}`. `eax` is their width.
-macro_rules! save_vectors {
-    ($numbers:expr) => {
-        concat!(
-            "test eax, eax; jz 24f; cmp eax, 32; ja 23f; je 22f\n",
-            each!($numbers, "movups [rsp + {vectors} + 16 * \\n], xmm\\n"),
-            "jmp 24f; 22:\n",
-            each!($numbers, "vmovups [rsp + {vectors} + 64 * \\n], ymm\\n"),
-            "vzeroupper; jmp 24f; 23:\n",
-            each!($numbers, "vmovups [rsp + {vectors} + 64 * \\n], zmm\\n"),
-            "vzeroupper; 24:",
-        )
-    };
-}
-
-/// The reverse, for an image at `$base`. No load is wider than it must be: it would wait for narrower stores to reach the cache.
-macro_rules! load_vectors {
-    ($base:literal, $numbers:expr) => {
-        concat!(
-            "test eax, eax; jz 24f; cmp eax, 8; jbe 21f; cmp eax, 32; ja 23f; je 22f\n",
-            each!($numbers, "movups xmm\\n, [", $base, " + {vectors} + 16 * \\n]"),
-            "jmp 24f; 22:\n",
-            each!($numbers, "vmovups ymm\\n, [", $base, " + {vectors} + 64 * \\n]"),
-            "jmp 24f; 23:\n",
-            each!($numbers, "vmovups zmm\\n, [", $base, " + {vectors} + 64 * \\n]"),
-            "jmp 24f; 21:\n",
-            each!($numbers, "movq xmm\\n, qword ptr [", $base, " + {vectors} + 16 * \\n]"),
-            "24:",
-        )
-    };
-}
-
-pub(super) use load_vectors;
 
 /// The interpreter's entering and leaving leaves.
 pub(crate) fn interpreter(direction: Direction) -> [Code; 2] {
@@ -96,8 +54,8 @@ unsafe extern "C" fn leave_call() {
            "lea rsi, [rsp + 8]; sub rsp, {down}",
            "mov [rsp], rax; mov [rsp + 16], rdx",
            "movzx eax, byte ptr [rdi + {width}]",
-           save_vectors!(for_registers!(result_vectors)),
-           "cmp byte ptr [rdi + {x87_results}], 1; jae 3f",
+           save_vectors!("rsp", for_registers!(result_vectors)),
+           "cmp byte ptr [rdi + {x87_results}], 10; jae 3f",
            "2: mov rdx, rcx",
     call_rust!("{interpret}"),
            "add rsp, {down}; ret",
@@ -120,7 +78,7 @@ unsafe extern "C" fn enter_callback() {
         "mov [rsp + {image} + 8], rcx; mov [rsp + {image} + 16], rdx; mov [rsp + {image} + 48], rsi",
         "mov [rsp + {image} + 56], rdi; mov [rsp + {image} + 64], r8; mov [rsp + {image} + 72], r9",
         "mov rdi, [rbp - 8]; movzx eax, byte ptr [rdi + {width}]",
-        save_vectors!(for_registers!(vectors)),
+        save_vectors!("rsp", for_registers!(vectors)),
         "mov [rbp - 16], r10",
         "lea rsi, [rsp + 8]; lea rdx, [rbp + {stack}]; push r11",
         call_rust!("{interpret}"),
@@ -155,7 +113,7 @@ unsafe extern "C" fn leave_callback() {
         "pop rdi; movzx eax, byte ptr [rdi + {width}]",
         load_vectors!("rsp", for_registers!(result_vectors)),
         "mov rax, [rsp + {image}]; mov rdx, [rsp + {image} + 16]",
-        "cmp byte ptr [rdi + {x87_results}], 1; jae 2f",
+        "cmp byte ptr [rdi + {x87_results}], 10; jae 2f",
         "ret",
         "2: je 3f; fld tbyte ptr [rsp + {x87} + 16]",
         "3: fld tbyte ptr [rsp + {x87}]; ret",
@@ -212,7 +170,7 @@ unsafe extern "C" fn resolve() {
            "mov [rsp + 8], rdi; mov [rsp + 16], rsi; mov [rsp + 24], rdx; mov [rsp + 32], rcx",
            "mov [rsp + 40], r8; mov [rsp + 48], r9; mov [rsp + 56], r10; mov [rsp + 64], r11",
            "mov rax, [rbp - 8]; movzx eax, byte ptr [rax + {width}]",
-           save_vectors!(for_registers!(vectors)),
+           save_vectors!("rsp", for_registers!(vectors)),
            "mov rax, [r11 + {context}]",
            each!("0, 1, 2, 3, 4", "mov [rsp + 72 + 8 * \\n], rax"),
            "push rax; xor edx, edx",

@@ -10,15 +10,15 @@ mod compile;
 #[cfg(feature = "compile")]
 mod compile_leg;
 mod context;
-#[cfg(feature = "compile")]
-mod encode;
 mod frames;
 pub mod geometry;
 mod leaves;
-mod processor;
 mod slots;
 mod tail;
 
+#[cfg(feature = "compile")]
+use crate::x86::encode;
+pub use crate::x86::processor::{missing_for_vectors, publish_code};
 #[cfg(feature = "compile")]
 pub(crate) use compile::{TRAP, compile};
 #[cfg(feature = "compile")]
@@ -27,7 +27,6 @@ pub use context::*;
 pub(crate) use frames::number;
 pub use frames::{call, call_with_chain, closure_frame, staged};
 pub(crate) use leaves::{RESOLVING_LEAF, interpreter};
-pub use processor::{missing_for_vectors, publish_code};
 pub use slots::*;
 pub(crate) use tail::TAIL_BELOW_FRAME;
 pub use tail::tail_frame;

@@ -2,13 +2,13 @@
 
 use super::frames::{jump, probe_down_to_r11};
 use super::geometry::{IMAGE_VECTORS, STACK_ARGUMENTS};
-use super::leaves::{each, load_vectors};
 use crate::layout::offset::{DATA, PLAN};
 use crate::tail::{Tail, offset};
+use crate::x86::vectors::{each, load_vectors};
 use crate::{call_rust, callback_frames, for_registers};
 
 /// It lies below the most that a callback's frame saves.
-pub(crate) const TAIL_BELOW_FRAME: usize = 208 + size_of::<Tail>();
+pub(crate) const TAIL_BELOW_FRAME: usize = 208 + size_of::<Tail>().next_multiple_of(16);
 
 callback_frames!(
     /// The frame for a [`crate::Closure`] whose handler gets a [`Tail`] as its last argument.

@@ -39,8 +39,8 @@ pub(super) fn of<P: UnsafePointer>() -> Route {
     const {
         assert!(P::EXTENT.1 <= MOST_ALIGN, "a closure's parameters can be aligned to at most 64");
         assert!(
-            P::EXTENT.0 / 8 + SPARE_WORDS <= Route::MOST_WORDS as usize,
-            "a closure's parameters can have at most 255 KiB"
+            P::EXTENT.0 / size_of::<usize>() + SPARE_WORDS <= Route::MOST_WORDS as usize,
+            "a closure's parameters can have at most 32,000 words"
         );
     }
     let key = P::probe().addr() as u64;
@@ -66,7 +66,7 @@ fn ask(
     (result_size, result_align): (usize, usize),
 ) -> u16 {
     // Any marker may be taken for the address of the result or of an argument, so each is one that will do.
-    let (words, align) = (argument_bytes / 8 + SPARE_WORDS, result_align.max(MOST_ALIGN));
+    let (words, align) = (argument_bytes / size_of::<usize>() + SPARE_WORDS, result_align.max(MOST_ALIGN));
     let mut memory = vec![0_u8; (words + 2) * align + result_size.max(argument_bytes)];
     let first = memory.as_mut_ptr().map_addr(|address| address.next_multiple_of(align));
     let markers: Vec<_> = (0..=words).map(|index| first.wrapping_add(index * align)).collect();

@@ -106,7 +106,7 @@ impl Scalar {
                 };
                 // Flipping the sign bit moves the range up to start at 0.
                 take(Value::Int(i128::from(bits ^ self.least.unsigned_abs()) + i128::from(self.least)))
-            } else if self.size == 4 {
+            } else if self.size == 4 && (size_of::<usize>() != 4 || self.tag == FLOAT) {
                 take(Value::Float(from.cast::<f32>().read_unaligned().into()))
             } else if self.size == 0 {
                 take(Value::Void)

@@ -22,11 +22,12 @@ pub struct VaList {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum State {
     /// The list is passed by value.
-    Words([u64; WORDS]),
+    Words([usize; WORDS]),
     /// The list is an array, so it is passed as this address. Copies of it advance together.
     At(*mut u8),
 }
 
+const WORD: usize = size_of::<usize>();
 /// The most words of a list that is passed by value here.
 const WORDS: usize = if cfg!(target_arch = "aarch64") { 4 } else { 1 };
 
@@ -37,8 +38,8 @@ impl VaList {
     /// There is such a `va_list` there, and the convention is one of this target's.
     pub unsafe fn from_c(convention: Convention, list: *mut c_void) -> Self {
         // SAFETY: as the caller promises.
-        let words = || unsafe { list.cast::<[u64; WORDS]>().read_unaligned() };
-        let state = if convention.va_list_size() == 8 * WORDS {
+        let words = || unsafe { list.cast::<[usize; WORDS]>().read_unaligned() };
+        let state = if convention.va_list_size() == WORD * WORDS {
             State::Words(words())
         } else {
             State::At(list.cast())
@@ -48,22 +49,22 @@ impl VaList {
 
     pub(super) fn from_parameter(ty: &Type, bytes: &[u8]) -> Option<Self> {
         let (convention, word) =
-            (ty.va_list_convention()?, |index: usize| little_endian(&bytes[8 * index..][..8]) as u64);
+            (ty.va_list_convention()?, |index: usize| little_endian(&bytes[WORD * index..][..WORD]) as usize);
         let state = match ty.kind() {
-            Kind::Pointer(_) => State::At(ptr::with_exposed_provenance_mut(word(0) as usize)),
-            _ => (bytes.len() == 8 * WORDS).then(|| State::Words(std::array::from_fn(word)))?,
+            Kind::Pointer(_) => State::At(ptr::with_exposed_provenance_mut(word(0))),
+            _ => (bytes.len() == WORD * WORDS).then(|| State::Words(std::array::from_fn(word)))?,
         };
         Some(Self { convention, state })
     }
 
     pub(super) fn to_parameter(self, ty: &Type, bytes: &mut [u8]) -> Option<()> {
-        let words: &[u64] = match &self.state {
+        let words: &[usize] = match &self.state {
             State::Words(words) => words,
-            State::At(list) => &[list.expose_provenance() as u64],
+            State::At(list) => &[list.expose_provenance()],
         };
         (ty.va_list_convention() == Some(self.convention) && bytes.len() == size_of_val(words)).then(|| {
             bytes
-                .chunks_mut(8)
+                .chunks_mut(WORD)
                 .zip(words)
                 .for_each(|(bytes, word)| bytes.copy_from_slice(&word.to_le_bytes()));
         })

@@ -190,8 +190,10 @@ fn calls_with_scalars_do_not_allocate() {
 fn counters_follow_compiling_and_freezing() {
     let output = in_own_process(|| {
         let counts = || (engine::counters().seen, engine::counters().compiled, engine::counters().refused);
-        let (abs, labs) =
-            (libc().function("int abs(int)").unwrap(), libc().function("long labs(long)").unwrap());
+        let (abs, labs) = (
+            libc().function("int abs(int)").unwrap(),
+            libc().function("long long llabs(long long)").unwrap(),
+        );
         assert_eq!(counts(), (2, 0, 0));
         assert!(abs.compile());
         engine::freeze();

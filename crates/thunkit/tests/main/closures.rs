@@ -84,7 +84,7 @@ macro_rules! called_from_c {
             $c_result, $attribute, $parameters, $arguments, $check
         )),*];
         let callers: String = callers.iter().enumerate().map(|(at, rest)| format!("_Bool call{at}{rest}")).collect();
-        let (library, mut index) = (library_of(&format!("{C_STRUCTS}{callers}")), 0..);
+        let (library, mut index) = (library_of(&format!("{C_STRUCTS}{callers}").replace("long", "long long")), 0..);
         $({
             type Pointer = unsafe extern $abi fn($($ty),*) -> $result;
             let caller: unsafe extern "C" fn(Pointer) -> bool = function_of(&library, &format!("call{}", index.next().unwrap()));
@@ -112,6 +112,9 @@ called_from_c!(c_calls_closures_of_sysv64, "sysv64", "sysv_abi");
 called_from_c!(c_calls_closures_of_win64, "win64", "ms_abi");
 #[cfg(target_arch = "x86_64")]
 called_from_c!(c_calls_closures_of_win64_that_may_unwind, "win64-unwind", "ms_abi");
+
+#[cfg(target_arch = "x86")]
+called_from_c!(c_calls_closures_of_stdcall, "stdcall", "stdcall");
 
 /// rustc itself passes structs wrongly to an `"efiapi"` function on Linux, so this has only scalars.
 #[test]
@@ -146,7 +149,7 @@ fn a_closure_without_captures_takes_no_slot_and_a_small_one_no_allocation() {
     let [first, second] = [(); 2].map(|()| Closure::<Add>::new(double).unwrap());
     assert_eq!((first.pointer() as usize, call!(first.pointer(), 4)), (second.pointer() as usize, 8));
     assert_eq!(bare::<extern "C" fn(i64) -> i64, _>(double)(4), 8);
-    let add = |(a, b): (i64, i64)| drop(Closure::<Add>::new(move |number: i64| number + a + b));
+    let add = |(a, b): (isize, isize)| drop(Closure::<Add>::new(move |number: i64| number + (a + b) as i64));
     add((0, 0));
     assert_eq!(allocations_of(|| add(black_box((1, 2)))), 0);
 }
@@ -189,7 +192,9 @@ fn reentering_an_fn_mut_and_repeating_an_fn_once_are_caught() {
 #[test]
 fn a_panic_unwinds_through_c_and_the_frame_for_stack_arguments() {
     type Long = unsafe extern "C-unwind" fn(i64, i64, i64, i64, i64, i64, i64) -> i64;
-    let library = library_of("long through(long (*f)()) { return 1 + f(1L, 2L, 3L, 4L, 5L, 6L, 7L); }");
+    let library = library_of(
+        "long long through(long long (*f)()) { return 1 + f(1LL, 2LL, 3LL, 4LL, 5LL, 6LL, 7LL); }",
+    );
     let through: unsafe extern "C-unwind" fn(Long) -> i64 = function_of(&library, "through");
     let word = black_box("got");
     let failing = Scoped::<Long>::new(|_, _, _, _, _, _, last: i64| panic!("{word} {last}")).unwrap();

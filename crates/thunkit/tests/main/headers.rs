@@ -22,8 +22,11 @@ fn includes(headers: &str) -> String {
 
 /// C statements that print whatever the compiler has otherwise for the type `name`.
 fn comparisons(name: &str, ty: &Type, has_real_fields: bool) -> String {
-    let mut code =
-        format!("SAME(sizeof({name}), {}); SAME(__alignof__({name}), {});\n", ty.size(), ty.align());
+    let mut code = format!(
+        "SAME(sizeof({name}), {}); SAME(offsetof(struct {{ char c; __typeof__({name}) member; }}, member), {});\n",
+        ty.size(),
+        ty.align()
+    );
     if ty.is_integer() {
         writeln!(code, "SAME(({name})-1 < 0, {});", u8::from(ty.is_signed())).unwrap();
     }
@@ -108,7 +111,12 @@ fn the_standard_typedefs_are_the_systems() {
                 && (name.starts_with("__float")
                     || name.ends_with("v_va_list")
                     || name.ends_with("ms_va_list"))
-            || cfg!(target_arch = "x86_64") && *name == "__fp16"
+            || !cfg!(target_arch = "aarch64") && *name == "__fp16"
+            || cfg!(target_arch = "x86")
+                && (name.contains("int128")
+                    || name.ends_with("v_va_list")
+                    || name.ends_with("ms_va_list")
+                    || *name == "_Float16")
     };
     let mut code = String::new();
     for name in thunkit_abi::parse::builtin_names(Target::HOST).filter(|name| !is_absent(name)) {
@@ -124,7 +132,7 @@ fn the_standard_typedefs_are_the_systems() {
     assert_eq!(
         differences(
             &(includes(GLIBC)
-                + if cfg!(target_arch = "x86_64") {
+                + if !cfg!(target_arch = "aarch64") {
                     "#include <immintrin.h>\n"
                 } else {
                     "#include <arm_neon.h>\n"

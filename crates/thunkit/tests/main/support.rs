@@ -29,6 +29,7 @@ pub fn compile(code: &str, flags: &[&str]) -> tempfile::TempDir {
     let output = Command::new(env::var("CC").unwrap_or("cc".into()))
         .args(["-w", "code.c", "-o", "out"])
         .args(flags)
+        .args(cfg!(target_arch = "x86").then_some("-msse2"))
         .current_dir(&folder)
         .output()
         .unwrap();

@@ -6,8 +6,8 @@ use thunkit::closure::{Environment, Wide};
 
 use crate::support::{function_of, library_of};
 
-type Short = unsafe extern "C" fn(i64, f64) -> i64;
-type Long = unsafe extern "C" fn(i64, i64, i64, i64, i64, i64, i64, i64) -> i64;
+type Short = unsafe extern "C" fn(isize, f64) -> isize;
+type Long = unsafe extern "C" fn(isize, isize, isize, isize, isize, isize, isize, isize) -> isize;
 
 const C: &str = r#"
     typedef struct { long (*code)(); void *environment; } wide;
@@ -20,6 +20,10 @@ const C: &str = r#"
     __asm__(".text; .p2align 2; .globl chained_short, chained_long\n"
             "chained_short: fcvtzs x1, d0; add x0, x0, x1; add x0, x0, x18; ret\n"
             "chained_long: add x0, x0, x7; add x0, x0, x18; ret");
+#elif defined __i386__
+    __asm__(".text; .globl chained_short, chained_long\n"
+            "chained_short: cvttsd2si 8(%esp), %eax; add 4(%esp), %eax; add %ecx, %eax; ret\n"
+            "chained_long: mov 32(%esp), %eax; add 4(%esp), %eax; add %ecx, %eax; ret");
 #else
     __asm__(".text; .globl chained_short, chained_long\n"
             "chained_short: cvttsd2si %xmm0, %rax; add %rdi, %rax; add %r10, %rax; ret\n"
@@ -43,13 +47,13 @@ macro_rules! check_every_way {
 #[test]
 fn wide_pointers_of_either_language_are_called_split_and_narrowed() {
     let library = library_of(C);
-    let call_short: unsafe extern "C" fn(Wide<Short>) -> i64 = function_of(&library, "call_short");
-    let call_long: unsafe extern "C" fn(Wide<Long>) -> i64 = function_of(&library, "call_long");
+    let call_short: unsafe extern "C" fn(Wide<Short>) -> isize = function_of(&library, "call_short");
+    let call_long: unsafe extern "C" fn(Wide<Long>) -> isize = function_of(&library, "call_long");
     let (base, mut calls) = (std::hint::black_box(100), 0);
 
-    let short = Environment::new(|a: i64, b: f64| base + a + b as i64);
+    let short = Environment::new(|a: isize, b: f64| base + a + b as isize);
     check_every_way!(short.wide(), call_short, (1, 2.0), 103);
-    let long = Environment::new_mut(|a: i64, _, _, _, _, _, g: i64, h: i64| {
+    let long = Environment::new_mut(|a: isize, _, _, _, _, _, g: isize, h: isize| {
         calls += 1;
         base + a + g * h
     });
@@ -67,7 +71,7 @@ fn wide_pointers_of_either_language_are_called_split_and_narrowed() {
     };
     check_every_way!(short, call_short, (1, 2.0), 103);
     check_every_way!(long, call_long, (1, 2, 3, 4, 5, 6, 7, 8), 109);
-    assert_eq!((size_of_val(&short), short.to_raw().1), (16, chain));
+    assert_eq!((size_of_val(&short), short.to_raw().1), (2 * size_of::<usize>(), chain));
 }
 
 #[test]

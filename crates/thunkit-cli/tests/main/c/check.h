@@ -20,10 +20,12 @@ extern "C" {
 #define CHECK(condition) ((condition) ? (void)0 : failed(__FILE__, __LINE__, #condition))
 void failed(const char *file, int line, const char *condition) __attribute__((noreturn));
 
-/* The Microsoft convention, where it is a second one. */
+/* One of Microsoft's conventions, where it is a second one. */
 #if defined __x86_64__ && defined __linux__
 #define MS_ABI __attribute__((ms_abi))
 #define FFI_SECOND_ABI FFI_WIN64
+#elif defined __i386__
+#define MS_ABI __attribute__((stdcall))
 #else
 #define MS_ABI
 #define FFI_SECOND_ABI FFI_DEFAULT_ABI

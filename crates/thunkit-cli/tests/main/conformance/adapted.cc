@@ -92,7 +92,9 @@ static const char *convention_of(const struct test &test) { return test.is_micro
 
 static std::string observe(thunkit_function function, void **arguments) {
   seen.clear();
-  test->wanted.caller(function, returned, arguments);
+  watched = function;
+  test->wanted.caller(watch_registers, returned, arguments);
+  seen += std::to_string(FREED);
   note(test->wanted.result, returned);
   for (unsigned at = 0; at < test->wanted.count; at++) note(test->wanted.arguments[at], arguments[at]);
   return seen;
@@ -110,7 +112,7 @@ static void check(int laps) {
     inner = test->named_convention;
   }
   thunkit_recipe *recipe = thunkit_recipe_new(target, signature_of(test->wanted));
-  bool sets_chain = rand() % 4 == 0 && !test->named_convention;
+  bool sets_chain = rand() % 4 == 0 && !test->named_convention && !strstr(test->target.prototype, "call)") && !strstr(test->target.prototype, "regparm");
   thunkit_recipe_conventions(recipe, inner, convention_of(test->wanted));
   thunkit_recipe_hooks(recipe, test->has_before ? hook : NULL, test->has_after ? hook : NULL, test->has_after ? count_unwinding : NULL, &unwound);
   if (sets_chain) thunkit_recipe_chain(recipe, &lap);
@@ -128,11 +130,12 @@ static void check(int laps) {
     if (lap < 2 || lap >= laps - 2) {
       for (unsigned at = 0; at < test->wanted.count; at++) choose(test->wanted.arguments[at], (unsigned char *)(arguments[at] = given[at]));
       choose(test->target.result, given[RESULT]);
+      QUIETEN(test->target.result, given[RESULT]);
       test->tame(given[RESULT], arguments);
       expected = observe(test->wanted.callee, arguments);
     }
-    watched = thunkit_adapter_function(adapter), seen_chain = NULL;
-    if (observe(watch_registers, arguments) != expected) fail("the adapter differs from the wrapper");
+    seen_chain = NULL;
+    if (observe(thunkit_adapter_function(adapter), arguments) != expected) fail("the adapter differs from the wrapper");
     if (const char *fault = check_registers(test->wanted.is_microsoft)) fail(fault);
     if (sets_chain && seen_chain != &lap) fail("the static chain is wrong");
   }

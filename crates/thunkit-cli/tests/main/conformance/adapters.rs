@@ -17,7 +17,11 @@ fn adapters_agree_with_the_compilers_wrappers() {
     let (folder, sources) = (scratch("conformance-adapters"), source("tests/main/conformance"));
     let build = |arguments: &[&str]| {
         let mut build = compiler("cc");
-        build.args(["-O1", "-w", "-Wno-psabi", "-fexceptions", "-I"]).arg(&sources).args(arguments);
+        build
+            .args(["-O1", "-w", "-Wno-psabi", "-fexceptions", "-I"])
+            .arg(&sources)
+            .args(arguments)
+            .args(TARGET.is_i386().then_some(["-fno-pie", "-no-pie"]).into_iter().flatten());
         build.current_dir(&folder).succeeds();
     };
     build(&["-c", sources.join("adapted.cc").to_str().unwrap()]);
@@ -65,13 +69,14 @@ fn is_number(ty: &Type) -> bool {
 }
 
 fn is_simple(ty: &Type) -> bool {
-    (ty.is_integer() && ty.weight <= 8) || ["float", "double", "void *", "void"].contains(&&*ty.name)
+    (ty.is_integer() && ty.weight as u64 <= TARGET.pointer_size())
+        || ["float", "double", "void *", "void"].contains(&&*ty.name)
 }
 
 impl Recipe {
     fn new(pool: &mut Pool) -> Self {
         let (mut target, is_named) = (Case::new(pool), pool.rng.u8(..6) == 0);
-        let has_second = pool.target != Target::Aarch64Linux;
+        let has_second = pool.target != Target::Aarch64Linux && !pool.target.is_i386();
         target.relays_list = false;
         target.is_microsoft |= pool.target.is_windows() && target.named.is_none() && pool.rng.u8(..4) == 0;
         if is_named {
@@ -122,7 +127,14 @@ impl Recipe {
         };
         Self {
             result_offset: (pool.types[result].name == "void *" && pool.rng.bool()).then(|| offset(pool)),
-            wanted: Case { is_microsoft, result, arguments, named: None, ..target },
+            wanted: Case {
+                is_microsoft,
+                result,
+                arguments,
+                named: None,
+                attribute: if pool.rng.bool() { Case::attribute_of_i386(pool) } else { target.attribute },
+                ..target
+            },
             hooks: [pool.rng.u8(..6) == 0, pool.rng.u8(..8) == 0],
             named: is_named.then(|| named_convention(pool)),
             target,

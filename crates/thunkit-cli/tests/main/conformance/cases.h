@@ -4,7 +4,14 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#ifdef __linux__
+#ifdef __i386__
+/* There __alignof__ is not what a struct gives a member. */
+#define ALIGNMENT(type) __builtin_choose_expr(__alignof__(type) == 8, _Alignof(type), __alignof__(type))
+#else
+#define ALIGNMENT __alignof__
+#endif
+
+#if defined __linux__ && !defined __i386__
 #include <ffi.h>
 #define FFI_TYPE(name) FFI_TYPE_##name
 #else
@@ -43,7 +50,7 @@ void *relay(void *reader);
 const char *see_type(const char *name, size_t size, size_t align);
 void see_field(const char *type, const char *field, size_t offset);
 void see_bits(const char *type, const char *field, const void *value, size_t size);
-#define SHOW_TYPE(type) see_type(#type, sizeof v, __alignof__(type))
+#define SHOW_TYPE(type) see_type(#type, sizeof v, ALIGNMENT(type))
 #define FIELD(field) see_field(name, #field, offsetof(__typeof__(v), field))
 #define BITS(field) __builtin_memset(&v, 0, sizeof v), v.field = -1, see_bits(name, #field, &v, sizeof v)
 
@@ -66,3 +73,10 @@ void fill(void *bytes, size_t count);
 #define MS_NEXT(type)                                                                                \
   __builtin_choose_expr(sizeof(type) == 1 || sizeof(type) == 2 || sizeof(type) == 4 || sizeof(type) == 8, \
                         __builtin_va_arg(list, type), *__builtin_va_arg(list, type *))
+
+/* On i386 a float or a double comes back on the x87 stack, which turns a signalling NaN into a quiet one. */
+#ifdef __i386__
+#define QUIETEN(type, bytes) ((type)->size == 4 ? (bytes)[2] |= 0x40 : (type)->size == 8 ? (bytes)[6] |= 8 : 0)
+#else
+#define QUIETEN(type, bytes)
+#endif

@@ -10,7 +10,8 @@ use crate::support::TARGET;
 pub struct Case {
     /// It has the second convention of x86-64, which on Windows is System V.
     pub is_microsoft: bool,
-    pub is_vectorcall: bool,
+    /// That of any other convention.
+    pub attribute: Option<&'static str>,
     pub result: usize,
     pub arguments: Vec<usize>,
     /// How many arguments precede the `...`, if there is one.
@@ -50,12 +51,22 @@ impl Case {
         let result = if pool.rng.u8(..10) == 0 { VOID } else { pool.pick(is_allowed) };
         Self {
             is_microsoft,
-            is_vectorcall,
+            attribute: if is_vectorcall {
+                Some("vectorcall")
+            } else {
+                Self::attribute_of_i386(pool).filter(|_| named.is_none())
+            },
             result,
             arguments,
             named,
             relays_list: named.is_some() && pool.rng.u8(..3) == 0,
         }
+    }
+
+    pub fn attribute_of_i386(pool: &mut Pool) -> Option<&'static str> {
+        let attributes =
+            ["cdecl", "cdecl", "stdcall", "fastcall", "thiscall", "regparm(1)", "regparm(2)", "regparm(3)"];
+        pool.target.is_i386().then(|| pool.rng.choice(attributes)).flatten()
     }
 
     fn named_arguments(&self) -> &[usize] {
@@ -70,8 +81,9 @@ impl Case {
         let convention = match () {
             () if self.is_microsoft && TARGET.is_windows() => "SYSTEM_V ",
             () if self.is_microsoft => "__attribute__((ms_abi)) ",
-            () if self.is_vectorcall => "__attribute__((vectorcall)) ",
-            () => "",
+            () => {
+                &self.attribute.map(|attribute| format!("__attribute__(({attribute})) ")).unwrap_or_default()
+            }
         };
         format!("{convention}{} {name}({list})", types[self.result].name)
     }
@@ -191,7 +203,7 @@ pub fn types_to_c(types: &[Type]) -> String {
             format!("{name} v; const char *name = SHOW_TYPE({name}); {layout}")
         };
         writeln!(out, "static void layout{index}(void) {{ {shows} }}").unwrap();
-        let facts = format!("\"{name}\", {size}, __alignof__({name}), {is_integer}, {sign}");
+        let facts = format!("\"{name}\", {size}, ALIGNMENT({name}), {is_integer}, {sign}");
         writeln!(out, "static const struct type type{index} = {{{facts}, mask{index}, &ffi{index}}};")
             .unwrap();
     }

@@ -96,7 +96,7 @@ static void check_aftermath(void) {
   if (seen != test->count || answered != 1) fail("the target ran %u times, and saw %u arguments", answered, seen);
   seen = answered = 0;
   for (unsigned at = 0; at < test->count; at++) compare(at, arguments[at]);
-#ifdef __x86_64__
+#if defined __x86_64__ || defined __i386__
   unsigned short status;
   __asm__ volatile("fnstsw %0" : "=m"(status));
   if (status & 0x3840) fail("the x87 stack is unbalanced");
@@ -151,6 +151,7 @@ static void choose_value(unsigned position, const struct type *type) {
 static void choose_values(void) {
   for (unsigned at = 0; at < test->count; at++) choose_value(at, test->arguments[at]);
   choose_value(RESULT, test->result);
+  QUIETEN(test->result, values[RESULT].expected);
 }
 
 static unsigned long call_each_other(void *other) {

@@ -51,7 +51,7 @@ fn windows_vectorcall_agrees_with_clang() {
 fn widest_vector() -> usize {
     // MinGW's gcc cannot align the stack for wider vectors.
     match *TARGET {
-        Target::X86_64Linux => widest_of_processor(),
+        Target::X86_64Linux | Target::I686Linux => widest_of_processor(),
         Target::X86_64WindowsGnu => 16,
         _ => 32,
     }

@@ -39,7 +39,6 @@ static const char *check_registers(bool has_second_convention) {
   unsigned short status;
   __asm__ volatile("fnstsw %0" : "=m"(status));
   if (status & 0x3840) return "the x87 stack is unbalanced";
-  if (marks[28] != found[28]) return "the stack pointer changed";
   return memcmp(marks, found, is_microsoft ? 224 : 48) ? "a callee-saved register changed" : NULL;
 }
 
@@ -47,8 +46,33 @@ static const char *check_registers(bool has_second_convention) {
   register int64_t a __asm__("rbx") = 1, b __asm__("r12") = 2, c __asm__("r13") = 3, d __asm__("r14") = 4, \
                      e __asm__("r15") = 5;                                                             \
   __asm__ volatile("" : "+r"(a), "+r"(b), "+r"(c), "+r"(d), "+r"(e))
+#elif defined __i386__
+#define SECOND_CONVENTION (const char *)NULL
+
+/* The program is not position-independent. */
+#define EACH(line) ".set at, 0; .irp r, ebx, esi, edi, ebp; " line "; .set at, at + 8; .endr;"
+__asm__(".intel_syntax noprefix; .text\n"
+        "watch_registers: pop dword ptr [own + 248]; mov [marks + 224], esp;" EACH("mov [own + at], \\r; mov \\r, [marks + at]")
+        "call [watched]; mov [found + 224], esp;" EACH("mov [found + at], \\r; mov \\r, [own + at]")
+        "push dword ptr [own + 248]; ret\n"
+        "note_chain: mov [seen_chain], ecx; jmp [chain_target]\n"
+        "spoil_registers: .irp r, eax, ecx, edx; mov \\r, -1; .endr; .irp n, 0, 1, 2, 3, 4, 5, 6, 7; pcmpeqd xmm\\n, xmm\\n; .endr; ret\n"
+        ".att_syntax");
+
+static const char *check_registers(bool) {
+  unsigned short status;
+  __asm__ volatile("fnstsw %0" : "=m"(status));
+  if (status & 0x3840) return "the x87 stack is unbalanced";
+  for (int at = 0; at < 4; at++)
+    if ((uint32_t)marks[at] != (uint32_t)found[at]) return "a callee-saved register changed";
+  return NULL;
+}
+
+#define PIN_REGISTERS                                                                          \
+  register int a __asm__("ebx") = 1, b __asm__("esi") = 2, c __asm__("edi") = 3, d = 4, e = 5; \
+  __asm__ volatile("" : "+r"(a), "+r"(b), "+r"(c))
 #else
-#define SECOND_CONVENTION NULL
+#define SECOND_CONVENTION (const char *)NULL
 
 #define EACH(line)                                                                                      \
   ".set at, 0; .irp r, x19, x20, x21, x22, x23, x24, x25, x26, x27, x28, x29, d8, d9, d10, d11, d12, d13, d14, d15\n" \
@@ -71,6 +95,9 @@ static const char *check_registers(bool) { return memcmp(marks, found, 19 * 8) ?
   register double e __asm__("d12") = 5;                                                                \
   __asm__ volatile("" : "+r"(a), "+r"(b), "+r"(c), "+r"(d), "+w"(e))
 #endif
+
+/* The bytes of stack that the last call freed. */
+#define FREED ((uint32_t)(found[28] - marks[28]))
 
 #define ARE_REGISTERS_PINNED (a == 1 && b == 2 && c == 3 && d == 4 && e == 5)
 

@@ -102,7 +102,13 @@ impl Pool {
         let scalar = |(name, kind, weight, code): (&str, Kind, usize, &str)| Type {
             name: name.into(),
             kind: if name == "char" && target == Target::Aarch64Linux { Kind::Unsigned } else { kind },
-            weight: if name == "long" && target.is_windows() { 4 } else { weight },
+            weight: if (name == "long" && target.is_windows())
+                || (target.is_i386() && ["long", "void *"].contains(&name))
+            {
+                4
+            } else {
+                weight
+            },
             definition: String::new(),
             mask: match name {
                 "void" => "",
@@ -120,6 +126,7 @@ impl Pool {
         let more = if widest_vector.is_some() { &MORE_SCALARS[..] } else { &[] };
         let is_there = |name: &str| match name {
             "__float128" if is_arm(target) => false,
+            "__int128" | "unsigned __int128" if target.is_i386() => false,
             "__float128" | "_Float16" | "long double" | "__int128" | "unsigned __int128" => !has_vectorcall,
             _ => true,
         };
@@ -210,7 +217,7 @@ impl Pool {
             None => 8 << self.rng.u8(..2),
         };
         let size = size.max(if self.target == Target::Aarch64Apple { 8 } else { 0 });
-        let size = size.max(if self.has_vectorcall { 16 } else { 0 });
+        let size = size.max(if self.has_vectorcall || self.target.is_i386() { 16 } else { 0 });
         let largest = if self.is_odd(8) { size } else { size / 2 };
         let mut lane = self.pick_number(largest.min(8));
         // The AAPCS64 has no vectors of under 8 bytes, and gcc gives up on registers for those of floats.

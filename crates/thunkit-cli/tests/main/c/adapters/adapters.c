@@ -48,11 +48,11 @@ __asm__(".text\n"
         "ldp x21, x30, [sp, 32]; ldp x19, x20, [sp, 16]; add sp, sp, 48; ret\n");
 #define SPOIL __asm__ volatile("mov x3, 0" ::: "x3")
 #else
-#define ODD "arguments: esi eax; result: ebx; preserves: edx"
+#define ODD "arguments: ecx eax; result: ebx; preserves: edx"
 __asm__(".intel_syntax noprefix; .text\n"
-        "odd: mov ebx, esi; sub ebx, eax; add ebx, [esp + 4]; xor edi, edi; ret\n"
-        "call_odd: push ebx; push esi; push edi; mov ecx, [esp + 16]; sub esp, 12; push 100\n"
-        "mov esi, 50; mov eax, 8; mov edx, 1000; call ecx; lea eax, [ebx + edx]; add esp, 16; pop edi; pop esi; pop ebx; ret\n.att_syntax");
+        "odd: mov ebx, ecx; sub ebx, eax; add ebx, [esp + 4]; ret\n"
+        "call_odd: push ebx; push esi; push edi; mov esi, [esp + 16]; sub esp, 12; push 100\n"
+        "mov ecx, 50; mov eax, 8; mov edx, 1000; call esi; lea eax, [ebx + edx]; add esp, 16; pop edi; pop esi; pop ebx; ret\n.att_syntax");
 #define SPOIL __asm__ volatile("xor %%edx, %%edx" ::: "edx")
 #endif
 __attribute__((visibility("hidden"))) void odd(void);

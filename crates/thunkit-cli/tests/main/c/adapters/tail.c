@@ -28,7 +28,13 @@ typedef struct { void *address; double sum; long more[3]; } landing;
 STRAIGHT(native, , "landing f(double, long)")
 STRAIGHT(second, MS_ABI, EXPANDED(MS_ABI landing f(double, long)))
 
-TEST(a_tail_call_returns_straight_to_the_first_caller) { native(), second(); }
+#ifdef __i386__
+STRAIGHT(third, __attribute__((regparm(3))), "__attribute__((regparm(3))) landing f(double, long)")
+#else
+#define third native
+#endif
+
+TEST(a_tail_call_returns_straight_to_the_first_caller) { native(), second(), third(); }
 
 /* Four states of growing size take turns, and each checks the words that it was given. */
 static const int WORDS[] = {0, 9, 40, 700};
@@ -43,18 +49,23 @@ static void step(const thunkit_signature *signature, void *result, void **argume
   (void)signature;
   lowest = !lowest || depth < lowest ? depth : lowest, highest = depth > highest ? depth : highest;
   for (int i = 0; i < WORDS[own]; i++) CHECK(((long *)arguments[1])[i] == left + 1 + i);
-  if (left < 0) return (void)(*(long double *)result = 1.25L);
+  if (left < 0) return (void)(*(double *)result = 1.25);
   for (int i = 0; i < WORDS[next]; i++) words[i] = left + i;
   CHECK(thunkit_tail_call(tail, callers[next], states[next], (void *[]){&left, words}));
   memset(words, 0, sizeof words);
 }
 
-TEST(a_chain_that_needs_more_stack_does_not_grow) {
+static thunkit_function chain_by(const char *convention) {
   for (int i = 0; i < 4; i++) {
-    char text[80];
-    sprintf(text, i ? "typedef struct { long words[%d]; } all; long double f(int, all)" : "long double f(int)", WORDS[i]);
+    char text[120];
+    sprintf(text, "typedef struct { long words[%d]; } all; %s double f(int%s)", WORDS[i] + !i, convention, i ? ", all" : "");
     states[i] = callback_of(text, step, (void *)(intptr_t)i), callers[i] = caller_of(text);
     if (i % 2) states[i] = finish(recipe_of(text, text), states[i], true);
   }
-  CHECK(((long double (*)(int))states[0])(30000) == 1.25L && highest - lowest < 40000);
+  return states[0];
+}
+
+TEST(a_chain_that_needs_more_stack_does_not_grow) {
+  CHECK(((double (*)(int))chain_by(""))(30000) == 1.25 && ((MS_ABI double (*)(int))chain_by(EXPANDED(MS_ABI)))(30000) == 1.25);
+  CHECK(highest - lowest < 40000);
 }

@@ -10,6 +10,9 @@ extern "C" void thrower() { throw 5; }
 asm(".text; add_chain: lea (%rcx, %r10), %rax; test %ecx, %ecx; jz thrower; ret");
 #elif defined __x86_64__
 asm(".text; add_chain: lea (%rdi, %r10), %rax; test %rdi, %rdi; jz thrower@PLT; ret");
+#elif defined __i386__
+extern "C" __attribute__((visibility("hidden"))) void near_thrower() { thrower(); }
+asm(".text; add_chain: mov 4(%esp), %eax; test %eax, %eax; jz near_thrower; add %ecx, %eax; ret");
 #else
 asm(".text; .p2align 2; add_chain: cbz x0, 1f; add x0, x0, x18; ret; 1: b thrower");
 #endif

@@ -1,6 +1,9 @@
 //! What the processor and the operating system support, after section 14.3 of Intel's manual, volume 1.
 
 use core::arch::asm;
+#[cfg(target_arch = "x86")]
+use core::arch::x86::__cpuid_count;
+#[cfg(target_arch = "x86_64")]
 use core::arch::x86_64::__cpuid_count;
 
 /// The name of the feature that vector registers of this many bytes need, if it is missing.
@@ -28,7 +31,7 @@ fn widest_vector() -> usize {
     // The register state that the operating system saves.
     const YMM_STATE: u32 = 0b110;
     const ZMM_STATE: u32 = 0b1110_0110;
-    // SAFETY: every x86-64 has `cpuid`, and OSXSAVE says that `xgetbv` works and that leaf 7 is not past the last.
+    // SAFETY: every processor that Rust runs on has `cpuid`, and OSXSAVE says that `xgetbv` works and that leaf 7 is not past the last.
     unsafe {
         if __cpuid_count(1, 0).ecx & OSXSAVE_AND_AVX != OSXSAVE_AND_AVX {
             return 16;

@@ -31,6 +31,8 @@ impl Memory {
 #[derive(Clone, Copy)]
 pub struct Opcode(&'static [u8], u8, &'static [u8]);
 
+/// Without it, an instruction that has REX.W here works on a word of 4 bytes.
+const HAS_REX: bool = size_of::<usize>() == 8;
 const REX: u8 = 0x40;
 const REX_W: u8 = 0x48;
 
@@ -52,7 +54,7 @@ pub fn load(size: u32, is_signed: bool) -> Opcode {
         (4, false) => Opcode(&[], 0, &[0x8b]),
         (1, true) => Opcode(&[], REX_W, &[0x0f, 0xbe]),
         (2, true) => Opcode(&[], REX_W, &[0x0f, 0xbf]),
-        (4, true) => Opcode(&[], REX_W, &[0x63]),
+        (4, true) if HAS_REX => Opcode(&[], REX_W, &[0x63]),
         _ => Opcode(&[], REX_W, &[0x8b]),
     }
 }
@@ -73,6 +75,14 @@ pub fn store(size: u32) -> Opcode {
     }
 }
 
+fn x87(size: u32) -> Opcode {
+    match size {
+        4 => Opcode(&[], 0, &[0xd9]),
+        8 => Opcode(&[], 0, &[0xdd]),
+        _ => Opcode(&[], 0, &[0xdb]),
+    }
+}
+
 /// Converts as C does.
 pub fn convert(from: Number, to: Number) -> Opcode {
     let prefix = |float| if float == Number::Single { &[0xf3] } else { &[0xf2] };
@@ -87,7 +97,7 @@ impl Encoder<'_> {
     fn opcode(&mut self, Opcode(prefix, rex, opcode): Opcode, register: u8, other: u8) {
         self.bytes(prefix);
         let rex = rex | register >> 3 << 2 | other >> 3;
-        if rex != 0 {
+        if rex != 0 && HAS_REX {
             self.bytes(&[REX | rex]);
         }
         self.bytes(opcode);
@@ -219,12 +229,13 @@ impl Encoder<'_> {
         self.bytes(&value.to_le_bytes());
     }
 
-    pub fn push_x87(&mut self, memory: Memory) {
-        self.with_memory(Opcode(&[], 0, &[0xdb]), 5, memory);
+    /// Loads 4, 8 or 10 bytes.
+    pub fn push_x87(&mut self, size: u32, memory: Memory) {
+        self.with_memory(x87(size), if size == 10 { 5 } else { 0 }, memory);
     }
 
-    pub fn pop_x87(&mut self, memory: Memory) {
-        self.with_memory(Opcode(&[], 0, &[0xdb]), 7, memory);
+    pub fn pop_x87(&mut self, size: u32, memory: Memory) {
+        self.with_memory(x87(size), if size == 10 { 7 } else { 3 }, memory);
     }
 
     /// With REX.W, which tells the Windows unwinder that this jump ends a function.
