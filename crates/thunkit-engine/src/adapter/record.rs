@@ -89,7 +89,7 @@ impl Adapted {
         };
         // SAFETY: the record is ours.
         unsafe {
-            record.cast::<Code>().write(target);
+            *record.cast::<Code>() = target;
             (*record).plan = ptr::from_ref(plan).cast();
             (*record).frame = plan.entry.load(Acquire);
             (&raw mut (*record).context).cast::<Constants>().write(*constants);

@@ -199,11 +199,10 @@ pub(crate) unsafe extern "C" fn personality(
         fn _Unwind_GetIP(context: *mut c_void) -> *const u32;
         fn _Unwind_GetGR(context: *mut c_void, register: i32) -> *mut c_void;
     }
-    // A signal can start an unwind at any instruction, even before the frame is built.
     // SAFETY: the address is in the frame's code, and more of that follows.
-    if actions & CLEANUP_PHASE != 0
-        && unsafe { _Unwind_GetIP(context).read_unaligned() } == crate::arch::adapter::AFTER_GUARDED_CALL
-    {
+    let next_instruction = unsafe { _Unwind_GetIP(context).read_unaligned() };
+    // A signal can start an unwind at any instruction, even before the frame is built.
+    if actions & CLEANUP_PHASE != 0 && next_instruction == crate::arch::adapter::AFTER_GUARDED_CALL {
         // SAFETY: the context is the frame's, and nothing has left the stack yet.
         unsafe { crate::adapter::unwind(_Unwind_GetGR(context, crate::arch::adapter::DWARF_FRAME_POINTER)) }
     }
