@@ -31,7 +31,8 @@ fn own(left: u64, total: u64) -> u64 {
 
 // Each contestant has two functions, which find each other in a table.
 
-struct Ours([tail::Pointer![fn(u64, u64, &Ours) -> u64]; 2]);
+type Pointer = tail::Pointer![fn(u64, u64, &Ours) -> u64];
+struct Ours([Pointer; 2]);
 
 #[tail_calls]
 fn ours<const NEXT: usize>(left: u64, total: u64, table: &Ours) -> u64 {
@@ -47,7 +48,8 @@ fn by_hand<const NEXT: usize>(state: &mut (u64, u64), table: &[ByHand; 2]) -> Op
     Some(table[NEXT])
 }
 
-struct Tramp([fn(u64, u64, &'static Tramp) -> tramp::Rec<u64>; 2]);
+type Tramped = fn(u64, u64, &'static Tramp) -> tramp::Rec<u64>;
+struct Tramp([Tramped; 2]);
 
 fn tramped<const NEXT: usize>(left: u64, total: u64, table: &'static Tramp) -> tramp::Rec<u64> {
     if left == 0 {
@@ -57,9 +59,9 @@ fn tramped<const NEXT: usize>(left: u64, total: u64, table: &'static Tramp) -> t
     }
 }
 
+type Thunked = fn(u64, u64) -> tailcall::runtime::Thunk<'static, u64>;
 /// `tailcall` has room for two words of arguments, so its table is a static.
-static THUNKS: std::sync::OnceLock<[fn(u64, u64) -> tailcall::runtime::Thunk<'static, u64>; 2]> =
-    std::sync::OnceLock::new();
+static THUNKS: std::sync::OnceLock<[Thunked; 2]> = std::sync::OnceLock::new();
 
 fn thunked<const NEXT: usize>(left: u64, total: u64) -> tailcall::runtime::Thunk<'static, u64> {
     use tailcall::runtime::Thunk;

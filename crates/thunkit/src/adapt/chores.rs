@@ -54,8 +54,8 @@ struct Copies<'a>(&'a [Chore], Entries);
 impl Copies<'_> {
     fn each(&self) -> impl Iterator<Item = (&Pass, &Private)> {
         self.0.iter().filter_map(|chore| match chore {
-            // SAFETY: the chore has been done, so its note is written.
             Chore::Pass(pass) if pass.is_copied() => {
+                // SAFETY: the chore has been done, so its note is written.
                 Some((&**pass, unsafe { &*self.1.at::<Private>(pass.note) }))
             }
             _ => None,

@@ -23,12 +23,14 @@ pub struct Driver<'chain, R> {
     /// Room for a parked call, and the function that takes it out and makes it.
     buffer: *mut u8,
     capacity: usize,
-    resume: Option<unsafe fn(Pin<&mut Self>) -> Outcome<R>>,
+    resume: Option<Resume<'chain, R>>,
     /// It is invariant: a shorter lifetime would let a call that borrows a step's locals be parked.
     chain: PhantomData<*mut &'chain ()>,
     /// Swapping two drivers would take one away from its buffer.
     _pinned: PhantomPinned,
 }
+
+type Resume<'chain, R> = unsafe fn(Handle<'_, 'chain, R>) -> Outcome<R>;
 
 /// A step's first parameter.
 pub type Handle<'driver, 'chain, R> = Pin<&'driver mut Driver<'chain, R>>;

@@ -70,13 +70,9 @@ fn a_pointer_to_a_pointer_is_the_reference_that_it_looks_like() {
             .map(|end| Signature::parse(&format!("long f(const char *, {end}, int)")).unwrap());
         let (adapter, text, mut end) =
             (Adapter::new(strtol, target, wanted).unwrap(), c"12x".as_ptr(), ptr::null::<c_char>());
+        let function: unsafe extern "C" fn(_, _, _) -> std::ffi::c_long = adapter.pointer();
         // SAFETY: that is its signature.
-        assert_eq!(
-            unsafe {
-                adapter.pointer::<unsafe extern "C" fn(_, _, _) -> std::ffi::c_long>()(text, &raw mut end, 10)
-            },
-            12
-        );
+        assert_eq!(unsafe { function(text, &raw mut end, 10) }, 12);
         assert_eq!(end, text.wrapping_add(2));
     }
 }

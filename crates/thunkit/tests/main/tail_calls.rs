@@ -178,8 +178,8 @@ fn each_argument_is_dropped_once_and_before_the_next_call() {
 
 #[test]
 fn a_table_of_pointers_runs_a_program() {
-    const TABLE: [tail::Pointer![fn(&[u8], &mut u64) -> u64]; 3] =
-        [tail::pointer!(halt), tail::pointer!(add), tail::pointer!(skip)];
+    type Operation = tail::Pointer![fn(&[u8], &mut u64) -> u64];
+    const TABLE: [Operation; 3] = [tail::pointer!(halt), tail::pointer!(add), tail::pointer!(skip)];
     #[tail_calls]
     fn halt(_: &[u8], total: &mut u64) -> u64 {
         *total

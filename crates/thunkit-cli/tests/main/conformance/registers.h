@@ -3,7 +3,7 @@
  * watch_registers stands in for `watched`. It puts `marks` in each register that some convention preserves and
  * that has no argument, calls on with the same stack, and leaves what it finds afterwards in `found`.
  * note_chain stands in for `chain_target`. */
-void watch_registers(void), note_chain(void), spoil_registers(void);
+__attribute__((visibility("hidden"))) void watch_registers(void), note_chain(void), spoil_registers(void);
 thunkit_function watched, chain_target;
 void *seen_chain;
 uint64_t own[32], marks[32], found[32];
