@@ -26,42 +26,59 @@ macro_rules! sums {
     };
 }
 
+/// Dereferencing forces each of the contestants.
+fn value(forced: &usize) -> usize {
+    *forced
+}
+
 /// The times to make, force and drop, and to read a forced value, for three ways to hold a closure.
 macro_rules! contest {
-    ($(|$closure:ident| $make:expr, $force:path;)*) => {[
+    ($(|$closure:ident| $make:expr;)*) => {[
         ("make, force and drop", race([$(sums!(|at| {
             let $closure = move || at + 1;
-            *$force(&black_box($make))
+            let lazy = black_box($make);
+            value(&lazy)
         })),*])),
-        ("read a forced value", race([$({
-            let one = black_box(1);
+        ("read a forced value", race([$(&mut {
+            let one = black_box(1usize);
             let $closure = move || one;
             let lazy = $make;
-            &mut move |count| sums!(|at| at + *$force(black_box(&lazy)))(count)
+            move |count| sums!(|at| {
+                let lazy = black_box(&lazy);
+                at + value(lazy)
+            })(count)
         }),*])),
     ]};
 }
 
 fn main() {
     let local = contest! {
-        |closure| Lazy::new(closure), Lazy::force;
-        |closure| Rc::new(LazyCell::new(closure)), LazyCell::force;
-        |closure| Rc::new(LazyCell::new(Box::new(closure) as Boxed)), LazyCell::force;
+        |closure| Lazy::new(closure);
+        |closure| Rc::new(LazyCell::new(closure));
+        |closure| Rc::new(LazyCell::new(Box::new(closure) as Boxed));
     };
     table("One thread, ns", ["`Lazy`", "`Rc<LazyCell>`", "the same, boxed"], &local);
     let shared = contest! {
-        |closure| SyncLazy::new(closure), SyncLazy::force;
-        |closure| Arc::new(LazyLock::new(closure)), LazyLock::force;
-        |closure| Arc::new(LazyLock::new(Box::new(closure) as SendBoxed)), LazyLock::force;
+        |closure| SyncLazy::new(closure);
+        |closure| Arc::new(LazyLock::new(closure));
+        |closure| Arc::new(LazyLock::new(Box::new(closure) as SendBoxed));
     };
     table("Thread-safe, ns", ["`SyncLazy`", "`Arc<LazyLock>`", "the same, boxed"], &shared);
 
     let one = Cell::new(black_box(1));
-    let [by_name, place, dynamic] = race([
-        sums!(|at| at + black_box(name!(one.get())).get()),
-        sums!(|at| at + black_box(name!(mut one)).get()),
-        sums!(|at| at + black_box::<&dyn Fn() -> usize>(&|| one.get())()),
-    ]);
+    // These loops are so short that their place in memory is worth a cycle, so each has three copies.
+    macro_rules! uses {
+        () => {
+            race([
+                sums!(|at| at + black_box(name!(one.get())).get()),
+                sums!(|at| at + black_box(name!(mut one)).get()),
+                sums!(|at| at + black_box::<&dyn Fn() -> usize>(&|| one.get())()),
+            ])
+        };
+    }
+    let copies = [uses!(), uses!(), uses!()];
+    let [by_name, place, dynamic] =
+        std::array::from_fn(|column| copies.iter().map(|times| times[column]).fold(f64::MAX, f64::min));
     let [link, item] = race([
         &mut |count| assert_eq!(*(0..count).fold(Lazy::new(|| 0), |sum, _| sum.map(|sum| sum + 1)), count),
         &mut |count| assert_eq!(Stream::memoise(0..count).into_iter().map(black_box).count(), count),

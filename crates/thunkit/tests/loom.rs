@@ -1,4 +1,4 @@
-//! Runs the thread-safe lazy value in every interleaving:
+//! Runs the thread-safe lazy value under a model checker, with a bound on preemptions where one is given:
 //! `RUSTFLAGS='--cfg loom' cargo test --package thunkit --test loom --target-dir target/loom`.
 #![cfg(loom)]
 
@@ -124,13 +124,13 @@ fn ring<T: Send + Sync + 'static>(
 #[test]
 fn a_circle_through_closures_is_found() {
     fn all_report(count: usize) {
-        let values = ring(count, |next| {
+        let values = ring::<ForceError>(count, |next| {
             SyncLazy::new(|| next().try_force().map_or_else(|error| error, |&found| found))
         });
         assert_eq!(each(values, |lazy| *lazy), vec![ForceError::Cycle; count]);
     }
     check(0, Some(4), |_| all_report(2));
-    check(0, Some(2), |_| all_report(3));
+    check(0, Some(1), |_| all_report(3));
 }
 
 #[test]

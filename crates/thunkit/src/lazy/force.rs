@@ -40,6 +40,7 @@ pub unsafe fn force<F: Form>(root: Erased) -> Result<(), ForceError> {
 #[inline(always)]
 unsafe fn claim<F: Form>(node: Erased) -> Result<bool, ForceError> {
     #[cold]
+    #[inline(never)]
     fn contend<F: Form>(state: &F::Word) -> Result<bool, ForceError> {
         loop {
             match F::exchange(state, PENDING, F::running()) {

@@ -27,7 +27,8 @@ fn every_kind_of_chain_takes_constant_stack() {
         Lazy::ready(from).and_then(|&at| if at == LINKS { Lazy::ready(at) } else { count(at + 1) })
     }
     in_constant_stack(|| {
-        let links: [fn(Lazy<u32>) -> Lazy<u32>; _] = [
+        type Link = fn(Lazy<u32>) -> Lazy<u32>;
+        let links: [Link; _] = [
             |chain| chain.map(|number| number + 1),
             |chain| chain.zip(&Lazy::new(|| 1)).map(|(a, b)| a + b),
             |chain| Lazy::new(|| 1).zip_with(&chain, |a, b| a + b),

@@ -82,6 +82,7 @@ fn a_recursive_stream_leaks_nothing() {
 }
 
 #[test]
+#[allow(clippy::arc_with_non_send_sync, reason = "the thread-safe form needs it")]
 fn a_rest_keeps_a_recursive_stream_going_and_an_inner_handle_does_not() {
     let inner = Arc::new(OnceLock::new());
     let place = inner.clone();
