@@ -3,13 +3,14 @@
 //! The nodes that wait for an input form a stack of their own, through their links. Each is kept alive by the
 //! job of the one below it, and the root by the caller.
 
+use std::iter;
 use std::marker::PhantomData;
 use std::mem::{self, MaybeUninit};
 
 use super::ForceError;
 use super::depth::Level;
 use super::form::Form;
-use super::form::state::{ABANDONED, FORCED, PENDING, POISONED};
+use super::form::state::{ABANDONED, CIRCULAR, FORCED, PENDING, POISONED};
 use super::node::{Erased, head};
 
 /// Leaves the node forced, or says why not.
@@ -48,6 +49,7 @@ unsafe fn claim<F: Form>(node: Erased) -> Result<bool, ForceError> {
                 Err(FORCED) => return Ok(false),
                 Err(POISONED) => return Err(ForceError::Poisoned),
                 Err(ABANDONED) => return Err(ForceError::Abandoned),
+                Err(CIRCULAR) => return Err(ForceError::Cycle),
                 Err(_) => F::wait(state)?,
             }
         }
@@ -57,20 +59,23 @@ unsafe fn claim<F: Form>(node: Erased) -> Result<bool, ForceError> {
     if F::exchange(state, PENDING, F::running()).is_ok() { Ok(true) } else { contend::<F>(state) }
 }
 
-/// Runs the top node's job, and gives the input that it lacks. A panic poisons it, and gives up the rest.
+/// While the top node's job is in use: a panic poisons that node, and gives up the rest down to the root.
+struct OnPanic<F: Form>(Erased, Erased, PhantomData<F>);
+
+impl<F: Form> Drop for OnPanic<F> {
+    fn drop(&mut self) {
+        // SAFETY: this thread has claimed the stack, and its top has lost its job.
+        unsafe { give_up::<F>(self.0, self.1, POISONED) }
+    }
+}
+
+/// Runs the top node's job, and gives the input that it lacks.
 ///
 /// # Safety
 /// This thread has claimed the nodes from `top` down to `root`, which have this form.
 #[inline(always)]
 unsafe fn advance<F: Form>(top: Erased, root: Erased) -> Option<Erased> {
-    struct Poison<F: Form>(Erased, Erased, PhantomData<F>);
-    impl<F: Form> Drop for Poison<F> {
-        fn drop(&mut self) {
-            // SAFETY: the stack is as the caller promised, and its top has lost its job.
-            unsafe { give_up::<F>(self.0, self.1, POISONED) }
-        }
-    }
-    let on_panic = Poison::<F>(top, root, PhantomData);
+    let on_panic = OnPanic::<F>(top, root, PhantomData);
     // SAFETY: as the caller promises.
     let input = unsafe { (top.as_ref().table.advance)(top) };
     mem::forget(on_panic);
@@ -89,19 +94,27 @@ unsafe fn force_inputs<F: Form>(root: Erased, input: Erased) -> Result<(), Force
         loop {
             match lacking {
                 Some(input) => {
-                    if claim::<F>(input).inspect_err(|_| give_up::<F>(top, root, PENDING))? {
+                    if claim::<F>(input).inspect_err(|_| fail::<F>(top, root, input))? {
                         input.as_ref().next.set(MaybeUninit::new(Some(top)));
                         top = input;
                     }
                 }
                 None => match pop::<F>(top, root, FORCED) {
-                    Some(below) => top = below,
+                    Some(next) => top = next,
                     None => return Ok(()),
                 },
             }
             lacking = advance::<F>(top, root);
         }
     }
+}
+
+/// # Safety
+/// The node is on this thread's stack, which ends at `root`.
+#[inline(always)]
+unsafe fn below(node: Erased, root: Erased) -> Option<Erased> {
+    // SAFETY: the link was written when the node went on the stack.
+    if node == root { None } else { unsafe { node.as_ref().next.get().assume_init() } }
 }
 
 /// Leaves the top node in this state, and gives the one below.
@@ -112,9 +125,30 @@ unsafe fn force_inputs<F: Form>(root: Erased, input: Erased) -> Result<(), Force
 unsafe fn pop<F: Form>(top: Erased, root: Erased, state: usize) -> Option<Erased> {
     // SAFETY: as the caller promises. The link is read first, since another thread may claim the node next.
     unsafe {
-        let below = if top == root { None } else { top.as_ref().next.get().assume_init() };
+        let next = below(top, root);
         F::publish(&head::<F>(top).state, state);
-        below
+        next
+    }
+}
+
+/// Gives up because the top node cannot have its input.
+///
+/// If that is on this very stack, the jobs hold one another in a circle that can never be forced. Then the top
+/// one is dropped, or they would all leak.
+///
+/// # Safety
+/// As for [`advance`].
+#[cold]
+unsafe fn fail<F: Form>(top: Erased, root: Erased, input: Erased) {
+    // SAFETY: as the caller promises, so the job is ours. No node on the stack depends on it to stay alive.
+    unsafe {
+        if !iter::successors(Some(top), |&node| below(node, root)).any(|node| node == input) {
+            return give_up::<F>(top, root, PENDING);
+        }
+        let on_panic = OnPanic::<F>(top, root, PhantomData);
+        (top.as_ref().table.drop_job)(top);
+        mem::forget(on_panic);
+        give_up::<F>(top, root, CIRCULAR);
     }
 }
 
@@ -125,7 +159,7 @@ unsafe fn pop<F: Form>(top: Erased, root: Erased, state: usize) -> Option<Erased
 #[cold]
 unsafe fn give_up<F: Form>(mut top: Erased, root: Erased, mut state: usize) {
     // SAFETY: as the caller promises.
-    while let Some(below) = unsafe { pop::<F>(top, root, state) } {
-        (top, state) = (below, PENDING);
+    while let Some(next) = unsafe { pop::<F>(top, root, state) } {
+        (top, state) = (next, PENDING);
     }
 }

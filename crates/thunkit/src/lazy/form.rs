@@ -12,11 +12,12 @@ pub mod state {
     pub const PENDING: usize = 0;
     /// It holds its value.
     pub const FORCED: usize = 1;
-    /// It holds nothing, as in the next.
+    /// It holds nothing, as in the next two.
     pub const POISONED: usize = 2;
     pub const ABANDONED: usize = 3;
+    pub const CIRCULAR: usize = 4;
     /// The least id of a thread.
-    pub const RUNNING: usize = 4;
+    pub const RUNNING: usize = 8;
 }
 
 /// [`Local`] or [`Shared`].

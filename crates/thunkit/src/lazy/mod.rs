@@ -33,6 +33,7 @@
 //! | its closure panics | the panic | the captures are dropped, and it is [poisoned](ForceError::Poisoned) |
 //! | one that it is composed from fails | the same failure | it is unforced, and keeps its closure |
 //! | it is asked for its own value | [`ForceError::Cycle`], in the inner call | its closure goes on |
+//! | it is composed from itself | [`ForceError::Cycle`] | the circle is cut, so that it can be freed, and each later use fails alike |
 //! | the stack is too deep | [`ForceError::TooDeep`] | it is unforced, and can be forced from higher up |
 //!
 //! [`try_force`](Need::try_force) returns a [`ForceError`]. [`force`](Need::force) panics with its message,

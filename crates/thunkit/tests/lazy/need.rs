@@ -75,10 +75,24 @@ fn a_value_that_depends_on_itself_is_reported() {
     assert_eq!(panic_of(|| *direct), "a lazy value depends on itself");
     assert_eq!(direct.try_force(), Err(ForceError::Poisoned));
 
+    let token = Token::default();
+    let held = token.clone();
     let composed = Lazy::recursive(|itself: Weak<Lazy<i32>>| {
-        Lazy::defer(move || itself.upgrade().unwrap().force().map(|number| number + 1))
+        Lazy::defer(move || itself.upgrade().unwrap().force().map(move |number| held.with(number + 1)))
     });
     assert_eq!([composed.force().try_force(), composed.force().try_force()], [Err(ForceError::Cycle); 2]);
+    drop(composed);
+    assert_eq!(token.others(), 0);
+}
+
+#[test]
+fn a_value_that_was_asked_for_too_early_can_be_forced_later() {
+    let pair = Lazy::recursive(|itself: Weak<(u8, Lazy<u8>)>| {
+        let next = itself.upgrade().unwrap().map(|pair| pair.0 + 1);
+        assert_eq!(next.try_force(), Err(ForceError::Cycle));
+        (1, next)
+    });
+    assert_eq!(*pair.1, 2);
 }
 
 #[test]
