@@ -74,10 +74,10 @@ fn three_threads_are_all_woken() {
 fn a_look_without_waiting_sees_all_or_nothing() {
     check(2, None, |drops| {
         let lazy = seven(drops);
-        let seen = each([(lazy.clone(), true), (lazy, false)], |(lazy, forces)| {
+        let seen = each([(lazy.clone(), false), (lazy, true)], |(lazy, forces)| {
             if forces { Some(lazy.force().get()) } else { lazy.get().map(Watched::get) }
         });
-        assert!(matches!(seen[..], [Some(7), Some(7) | None]));
+        assert!(matches!(seen[..], [Some(7) | None, Some(7)]));
     });
 }
 

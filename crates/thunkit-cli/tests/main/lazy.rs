@@ -3,9 +3,14 @@
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
-use crate::support::{self, Run, c_test_program};
+use crate::support::{self, Run, TARGET, c_test_program};
 
-static PROGRAM: LazyLock<PathBuf> = LazyLock::new(|| c_test_program("lazy", &["-lthunkit"]));
+static PROGRAM: LazyLock<PathBuf> = LazyLock::new(|| {
+    c_test_program(
+        "lazy",
+        &["-lthunkit", if TARGET.is_windows() { "-l:libwinpthread.a" } else { "-lpthread" }],
+    )
+});
 
 crate::c_tests! {
     PROGRAM:
