@@ -109,7 +109,6 @@ impl<T, F: Form> Handle<T, F> {
         // SAFETY: this is a strong handle, and the node is forced when `force` succeeds.
         unsafe {
             if !self.is_forced() {
-                unlikely();
                 force::<F>(self.0)?;
             }
             Ok(self.value())
@@ -137,10 +136,6 @@ impl<T, F: Form> Handle<T, F> {
         self.0 == other.0
     }
 }
-
-#[cold]
-#[inline(always)]
-fn unlikely() {}
 
 // SAFETY: it gives its own node.
 unsafe impl<T, F: Form> Inputs<F> for Handle<T, F> {
