@@ -97,6 +97,8 @@
 //!
 //! Give a function another convention or other parameters: see [`adapt`].
 //!
+//! Pass an argument by name, or compute a value only when it is needed: see [`lazy`].
+//!
 //! Call Fortran with scalars by value: see [`fortran`].
 //!
 //! Make calls that never grow the stack: see [`tail`].
@@ -109,6 +111,7 @@
 //! |---|---|---|
 //! | `compile` | on | The leaf compiler. Without it no page is ever made executable. |
 //! | `derive` | on | `#[derive(ReprC)]` and the other procedural macros. |
+//! | `grow` | on | Grows the stack under lazy values that force one another. It needs a C compiler for the target. |
 //!
 //! The minimum Rust version is 1.89.
 
