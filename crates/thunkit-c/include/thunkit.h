@@ -53,7 +53,8 @@ typedef enum thunkit_error {
   THUNKIT_ERROR_COUNT,       /* too many arguments, or too few */
   THUNKIT_ERROR_VALUE,       /* a value does not suit its type */
   THUNKIT_ERROR_EXHAUSTED,   /* memory, mappings or reserved slots ran out */
-  THUNKIT_ERROR_ARGUMENT     /* an argument of a thunkit function is NULL or out of range */
+  THUNKIT_ERROR_ARGUMENT,    /* an argument of a thunkit function is NULL or out of range */
+  THUNKIT_ERROR_HELPER       /* the helper process of a remote library did not start, or has ended */
 } thunkit_error;
 
 /* This thread's last failure. The message stays valid until the next one. */

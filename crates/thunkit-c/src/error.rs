@@ -21,6 +21,7 @@ pub enum Code {
     Value,
     Exhausted,
     Argument,
+    Helper,
 }
 
 pub enum Failure {
@@ -71,6 +72,7 @@ pub fn record(failure: Failure) {
                 Error::Count(_) => Code::Count,
                 Error::Value(_) => Code::Value,
                 Error::Exhausted => Code::Exhausted,
+                Error::Helper(_) => Code::Helper,
                 _ => Code::Unsupported,
             };
             (code, error.to_string())

@@ -26,6 +26,36 @@ pub enum Error {
     Value(ValueError),
     /// Memory or mappings ran out, or the engine is frozen and nothing was reserved.
     Exhausted,
+    /// The helper process of a remote library did not start, or has ended.
+    Helper(HelperError),
+}
+
+/// Why a remote library has no helper process.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct HelperError {
+    /// What became of the helper.
+    pub fate: Fate,
+    /// That in words, with the function that was called.
+    pub message: Box<str>,
+}
+
+/// What became of a helper process.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Fate {
+    /// It is not installed, or cannot be run.
+    NotStarted,
+    /// This signal killed it.
+    Signal(i32),
+    /// It exited with this status.
+    Exit(i32),
+    /// It was killed, because a call took too long.
+    Timeout,
+    /// It was killed, because it sent nonsense, or because a callback's values could not cross.
+    Broken,
+    /// It was restarted, it belongs to the parent of this process, or something else collected its status.
+    Gone,
 }
 
 /// A value that does not suit its type.
@@ -68,6 +98,7 @@ impl fmt::Display for Error {
             Self::Parse(error) => error.fmt(out),
             Self::Type(error) => error.fmt(out),
             Self::Value(error) => error.fmt(out),
+            Self::Helper(error) => out.write_str(&error.message),
             Self::Header(message)
             | Self::Library(message)
             | Self::Symbol(message)

@@ -3,9 +3,7 @@
 use std::ffi::c_void;
 
 use anyhow::{Context, Result, bail, ensure};
-use thunkit::{
-    Basic, Character, Flow, Kind, Length, Parameter, Signature, Target, Type, VaListBuffer, Value,
-};
+use thunkit::{Basic, Character, Flow, Kind, Length, Parameter, Signature, Type, VaListBuffer, Value};
 
 use super::initialise::Initialiser;
 use super::literal::{self, Literal};
@@ -211,7 +209,7 @@ fn named_argument(
         }
         (_, word) => return Ok((plain_argument(ty, word.unwrap_or_default(), initialiser)?, None)),
     };
-    Ok((bytes_of(ty, &buffer.address().into())?, Some(buffer)))
+    Ok((bytes_of(ty, &buffer.pointer())?, Some(buffer)))
 }
 
 /// A word that matches `...`: its type after promotion, and its bytes.
@@ -220,7 +218,7 @@ fn variadic_argument(
     word: &[u8],
     initialiser: &mut Initialiser<'_>,
 ) -> Result<(Type, Vec<u8>)> {
-    let text = str::from_utf8(word).unwrap_or("");
+    let (text, target) = (str::from_utf8(word).unwrap_or(""), signature.target());
     let (ty, word) = match cast(text, initialiser) {
         Some((ty, rest)) => (ty, rest.as_bytes()),
         None => {
@@ -231,14 +229,14 @@ fn variadic_argument(
                     })?),
                     None => number::float_type(text).filter(|_| text.trim() == text),
                 };
-            (own.map_or_else(|| Target::HOST.basic(Basic::Char).pointer(Target::HOST), Ok)?, word)
+            (own.map_or_else(|| target.basic(Basic::Char).pointer(target), Ok)?, word)
         }
     };
     if let Kind::Array(element, _) = ty.kind() {
-        let (mut bytes, pointer) = (zeros(&ty)?, Type::clone(element).pointer(Target::HOST)?);
+        let (mut bytes, pointer) = (zeros(&ty)?, Type::clone(element).pointer(target)?);
         initialiser.fill(&ty, &literal_for(&pointer, word)?, &mut bytes)?;
         let buffer = Buffer::with(&ty, 1, &bytes)?;
-        return Ok((pointer.clone(), bytes_of(&pointer, &buffer.address().into())?));
+        return Ok((pointer.clone(), bytes_of(&pointer, &buffer.pointer())?));
     }
     let bytes = plain_argument(&ty, word, initialiser)?;
     match signature.promoted(&ty) {

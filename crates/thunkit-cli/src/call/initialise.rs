@@ -1,16 +1,17 @@
 //! Turns a [`Literal`] into the bytes of a type, by C's rules for initialisers.
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use thunkit::{Character, Declarations, Field, Kind, Library, Type, Value};
+use thunkit::{Character, Declarations, Field, Kind, Type, Value};
 use thunkit_abi::types::nearest;
 
 use super::literal::{Designator, Item, Literal};
 use super::memory::{Buffer, element_of};
 use super::number;
+use super::space::{self, Symbols};
 
 pub struct Initialiser<'a> {
     pub declarations: Declarations,
-    library: &'a Library,
+    library: &'a dyn Symbols,
 }
 
 /// A list's items that are yet to be used, of which the first may have some designators used already.
@@ -48,7 +49,7 @@ fn characters(element: &Type, text: &[u8]) -> Result<Vec<u8>> {
 }
 
 impl<'a> Initialiser<'a> {
-    pub fn new(declarations: Declarations, library: &'a Library) -> Self {
+    pub fn new(declarations: Declarations, library: &'a dyn Symbols) -> Self {
         Self { declarations, library }
     }
 
@@ -204,16 +205,20 @@ impl<'a> Initialiser<'a> {
             (Literal::List(_), Kind::Opaque(_) | Kind::Function(_)) => {
                 bail!("`{pointee}` has no definition, so only NULL or an address can point to one")
             }
-            _ => return Ok(self.buffer(pointee, literal, None, false)?.address().into()),
+            _ => return Ok(self.buffer(pointee, literal, None, false)?.pointer()),
         };
+        let size = space::get().target().pointer_size() as usize;
         match (number::integer(&address), pointee.kind()) {
-            (Some((Value::Int(address), _)), _) if (i64::MIN.into()..=u64::MAX.into()).contains(&address) => {
-                Ok(std::ptr::with_exposed_provenance::<u8>(address as usize).into())
+            (Some((Value::Int(address), _)), _)
+                if (-1 << (8 * size - 1)..1 << (8 * size)).contains(&address) =>
+            {
+                Ok(space::pointer(address as u64))
             }
-            (None, Kind::Function(_)) => Ok(self.library.symbol(&address)?.into()),
+            (None, Kind::Function(_)) => self.library.address(&address).map(space::pointer),
+            // These three are variables of type `FILE *`.
             (None, Kind::Opaque(_) | Kind::Void) if ["stdin", "stdout", "stderr"].contains(&&*address) => {
-                // SAFETY: these three are variables of type `FILE *`.
-                Ok(unsafe { *self.library.symbol(&address)?.cast::<*mut u8>() }.into())
+                let mut stream = vec![0; size];
+                space::get().read(self.library.address(&address)?, &mut stream).map(|()| Value::Bytes(stream))
             }
             _ => bail!(
                 "`{address}` is not NULL or an address, and `{pointee}` has no definition to make a value from"

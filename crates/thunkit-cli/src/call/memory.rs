@@ -4,7 +4,9 @@ use std::ffi::c_void;
 use std::slice;
 
 use anyhow::{Context, Result, ensure};
-use thunkit::{Kind, Type};
+use thunkit::{Kind, Type, Value};
+
+use super::space;
 
 /// The most bytes in one buffer: 4 GiB.
 const MAX_BUFFER: u64 = 1 << 32;
@@ -17,6 +19,8 @@ pub struct Buffer {
     pub element: Type,
     pub len: u64,
     start: *mut u8,
+    /// Where the callee has it.
+    own_address: u64,
 }
 
 impl Buffer {
@@ -24,9 +28,12 @@ impl Buffer {
         let size = element.size().saturating_mul(len);
         ensure!(size <= MAX_BUFFER, "{len} of `{element}` are more than the limit of {MAX_BUFFER} bytes");
         let (size, align) = (size as usize, element.align() as usize);
-        let end = super::system::map_before_guard(size + align)
+        let (end, own_end) = space::get()
+            .map_before_guard(size + align)
             .with_context(|| format!("cannot get {size} bytes"))?;
-        Ok(Self { element: element.clone(), len, start: end.map_addr(|end| (end - size) & !(align - 1)) })
+        let start = end.map_addr(|end| (end - size) & !(align - 1));
+        let own_address = own_end.wrapping_sub((end.addr() - start.addr()) as u64);
+        Ok(Self { element: element.clone(), len, start, own_address })
     }
 
     /// A buffer that starts with these bytes.
@@ -40,6 +47,11 @@ impl Buffer {
 
     pub fn address(&self) -> *mut c_void {
         self.start.cast()
+    }
+
+    /// What the callee is given.
+    pub fn pointer(&self) -> Value {
+        space::pointer(self.own_address)
     }
 
     pub fn bytes(&self) -> &[u8] {

@@ -7,7 +7,10 @@ mod literal;
 mod memory;
 mod number;
 mod output;
+mod space;
 
+#[cfg_attr(not(target_os = "linux"), path = "isolate_never.rs")]
+mod isolate;
 #[cfg_attr(unix, path = "linux.rs")]
 #[cfg_attr(windows, path = "windows.rs")]
 mod system;
@@ -15,6 +18,7 @@ mod system;
 use std::ffi::OsString;
 use std::io::{self, Write};
 use std::ptr;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use clap::{Args, ValueHint};
@@ -38,6 +42,7 @@ takes one and is printed.
 Examples:
   thunkit call m 'double hypot(double x, double y);' 3 4
   thunkit call c 'int gethostname([out] char name[64], size_t size)' 64
+  thunkit call --isolate --timeout 5 c 'unsigned sleep(unsigned seconds)' 1
   thunkit call --json --header stdlib.h c div 17 5";
 
 #[derive(Args)]
@@ -47,6 +52,15 @@ pub struct Options {
     json: bool,
     #[command(flatten)]
     headers: Headers,
+    /// Call in a helper process, as is always done for a library of another architecture (Linux only)
+    #[arg(long)]
+    isolate: bool,
+    /// Isolate the call, and kill it after so long
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    timeout: Option<Duration>,
+    /// The architecture of a library that is not given by its path, such as i686-linux-gnu
+    #[arg(long, value_name = "TRIPLE")]
+    target: Option<Target>,
     /// A path, a file name (libm.so.6) or a short name (m)
     #[arg(value_hint = ValueHint::FilePath)]
     library: OsString,
@@ -57,7 +71,16 @@ pub struct Options {
     arguments: Vec<OsString>,
 }
 
+fn seconds(text: &str) -> Result<Duration> {
+    let time = Duration::try_from_secs_f64(text.trim().parse()?).ok().filter(|time| !time.is_zero());
+    time.context("it must be a positive number of seconds")
+}
+
 pub fn call(options: &Options) -> Result<()> {
+    let target = options.target.map_or_else(|| isolate::target_of(&options.library), Ok)?;
+    if options.isolate || options.timeout.is_some() || target != Target::HOST {
+        return isolate::call(options, target);
+    }
     let declared = options.headers.read(Target::HOST, &options.declaration)?;
     let signature = declared.signature()?;
     let name = signature.name().unwrap_or_default();
@@ -80,7 +103,13 @@ pub fn call(options: &Options) -> Result<()> {
     unsafe { libc::fflush(ptr::null_mut()) };
 
     crash::blame(format!("`{name}` gave a pointer that does not lead to a string: reading it crashed"));
-    let report = Report::new(&result, &arguments.outputs, errno);
+    print(options, &Report::new(&result, &arguments.outputs, errno)?, errno)?;
+    // A thread that the callee started may still be running its code.
+    std::mem::forget(library);
+    Ok(())
+}
+
+fn print(options: &Options, report: &Report, errno: i32) -> Result<()> {
     let printed = if options.json { report.json() } else { report.text() };
     io::stdout().write_all(&printed).context("cannot write the result")?;
     if errno != 0 && !options.json {
@@ -90,7 +119,5 @@ pub fn call(options: &Options) -> Result<()> {
             io::Error::from_raw_os_error(errno)
         );
     }
-    // A thread that the callee started may still be running its code.
-    std::mem::forget(library);
     Ok(())
 }

@@ -3,8 +3,10 @@
 use anyhow::{Result, bail};
 use rustc_apfloat::ieee::{self, Double, Half, Single, X87DoubleExtended};
 use rustc_apfloat::{Float as _, FloatConvert, Round, Status};
-use thunkit::{Basic, Float, Kind, Quad, Target, Type, Value};
+use thunkit::{Basic, Float, Kind, Quad, Type, Value};
 use thunkit_abi::parse::literal;
+
+use super::space;
 
 /// Runs a generic function for a format.
 macro_rules! in_format {
@@ -32,10 +34,10 @@ fn split_sign(text: &str) -> (bool, &str) {
 pub fn integer(text: &str) -> Option<(Value, Option<Type>)> {
     let (is_negative, text) = split_sign(text);
     if text.len() > 2 && text.starts_with('\'') && text.ends_with('\'') {
-        let value = literal::character(text, Target::HOST)?;
+        let value = literal::character(text, space::get().target())?;
         return Some((
             Value::Int(if is_negative { -value } else { value }),
-            Some(Target::HOST.basic(Basic::Int)),
+            Some(space::get().target().basic(Basic::Int)),
         ));
     }
     let literal = literal::integer(text)?;
@@ -44,7 +46,7 @@ pub fn integer(text: &str) -> Option<(Value, Option<Type>)> {
     } else {
         literal.value.into()
     };
-    Some((value, literal.ty(Target::HOST)))
+    Some((value, literal.ty(space::get().target())))
 }
 
 /// A float literal without its suffix, and the type that the suffix names.
@@ -81,7 +83,8 @@ fn float_literal(text: &str) -> Option<(&str, Option<Basic>)> {
 pub fn float_type(text: &str) -> Option<Type> {
     let (body, basic) = float_literal(split_sign(text).1)?;
     // A word such as "nan" is text, when nothing says that a number is wanted.
-    body.contains(|it: char| it.is_ascii_digit()).then(|| Target::HOST.basic(basic.unwrap_or(Basic::Double)))
+    body.contains(|it: char| it.is_ascii_digit())
+        .then(|| space::get().target().basic(basic.unwrap_or(Basic::Double)))
 }
 
 /// A real number for a float of type `ty`, rounded once. `None` if the text is no number.
@@ -99,7 +102,7 @@ pub fn real(text: &str, ty: &Type, format: Float) -> Result<Option<Value>> {
         None => {}
     }
     let Some((body, suffix)) = float_literal(unsigned) else { return Ok(None) };
-    let own = suffix.map(|basic| Target::HOST.basic(basic));
+    let own = suffix.map(|basic| space::get().target().basic(basic));
     let format = if let Some(&Kind::Float(own)) = own.as_ref().map(Type::kind) { own } else { format };
     let Some(value) = in_format!(format, parse(body)) else {
         bail!("{text} does not fit in `{}`", own.as_ref().unwrap_or(ty))

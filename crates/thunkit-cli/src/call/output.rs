@@ -1,14 +1,14 @@
 //! Prints what a call gave back.
 
-use std::ffi::CStr;
 use std::io::Write;
 
+use anyhow::Result;
 use serde_json::{Map, Value as Json, json};
 use thunkit::{Character, Kind, Quad, Type, Value};
 
 use super::arguments::Output;
 use super::memory::Buffer;
-use super::number;
+use super::{number, space};
 
 /// A value, with its strings read and its floats spelt.
 enum Shown {
@@ -33,19 +33,19 @@ pub struct Report {
 
 impl Report {
     /// This follows the pointers to characters, which the declaration promises are strings.
-    pub fn new(result: &Buffer, outputs: &[Output], errno: i32) -> Self {
+    pub fn new(result: &Buffer, outputs: &[Output], errno: i32) -> Result<Self> {
         let output = |Output { name, buffer, is_array }: &Output| {
-            let shown = buffer.as_ref().map_or(Shown::Null, |it| match is_array {
+            let shown = buffer.as_ref().map_or(Ok(Shown::Null), |it| match is_array {
                 true => Shown::elements(&it.element, it.bytes(), true),
                 false => Shown::new(&it.element, it.bytes(), true),
             });
-            (name.clone(), shown)
+            Ok((name.clone(), shown?))
         };
-        Self {
-            result: Shown::new(&result.element, result.bytes(), true),
-            outputs: outputs.iter().map(output).collect(),
+        Ok(Self {
+            result: Shown::new(&result.element, result.bytes(), true)?,
+            outputs: outputs.iter().map(output).collect::<Result<_>>()?,
             errno,
-        }
+        })
     }
 
     pub fn json(&self) -> Vec<u8> {
@@ -68,8 +68,11 @@ impl Report {
 }
 
 /// The UTF-8 of characters up to the first zero.
-fn string(units: impl Iterator<Item = u32>, size: u64) -> Vec<u8> {
-    let units = units.take_while(|&unit| unit != 0);
+fn string(bytes: &[u8], size: u64) -> Vec<u8> {
+    let units = bytes
+        .chunks(size as usize)
+        .map(|unit| space::little_endian(unit) as u32)
+        .take_while(|&unit| unit != 0);
     match size {
         1 => units.map(|unit| unit as u8).collect(),
         2 => String::from_utf16_lossy(&units.map(|unit| unit as u16).collect::<Vec<_>>()).into(),
@@ -86,83 +89,72 @@ fn is_text(element: &Type) -> bool {
 
 impl Shown {
     /// Only one field of a union is real, so no pointer in one is followed.
-    fn new(ty: &Type, bytes: &[u8], follows_pointers: bool) -> Self {
-        match (ty.kind(), ty.elements()) {
-            (Kind::Complex(part), _) => Self::Complex(
-                [0, 1]
-                    .map(|at| Self::new(part, &bytes[at * bytes.len() / 2..][..bytes.len() / 2], false))
-                    .into(),
-            ),
+    fn new(ty: &Type, bytes: &[u8], follows_pointers: bool) -> Result<Self> {
+        Ok(match (ty.kind(), ty.elements()) {
+            (Kind::Complex(part), _) => {
+                let (real, imaginary) = bytes.split_at(bytes.len() / 2);
+                Self::Complex([Self::new(part, real, false)?, Self::new(part, imaginary, false)?].into())
+            }
             (Kind::Vector(lane, lanes), _) => Self::List(
                 bytes
                     .chunks(lane.size() as usize)
                     .take(*lanes as usize)
                     .map(|it| Self::new(lane, it, false))
-                    .collect(),
+                    .collect::<Result<_>>()?,
             ),
-            (_, Some((element, _))) => Self::elements(element, bytes, follows_pointers),
-            (Kind::Record(record), _) => Self::Fields(Self::fields(record, bytes, follows_pointers)),
-            _ => Self::scalar(ty, Value::read(ty, bytes).unwrap_or(Value::Void), follows_pointers),
-        }
+            (_, Some((element, _))) => Self::elements(element, bytes, follows_pointers)?,
+            (Kind::Record(record), _) => Self::Fields(Self::fields(record, bytes, follows_pointers)?),
+            (Kind::Pointer(to), _) if ty.va_list_convention().is_none() => {
+                match space::little_endian(bytes) {
+                    0 => Self::Null,
+                    address if follows_pointers && is_text(to) => {
+                        Self::Text(string(&space::get().text(address, to.size() as usize)?, to.size()))
+                    }
+                    address => Self::Word(format!("{address:#x}")),
+                }
+            }
+            _ => Self::scalar(ty, Value::read(ty, bytes).unwrap_or(Value::Void)),
+        })
     }
 
-    fn fields(record: &thunkit::Record, bytes: &[u8], follows_pointers: bool) -> Vec<(String, Self)> {
+    fn fields(record: &thunkit::Record, bytes: &[u8], follows_pointers: bool) -> Result<Vec<(String, Self)>> {
         let (mut shown, follows_pointers) = (Vec::new(), follows_pointers && !record.is_union());
         for field in record.fields() {
             let own = &bytes[field.offset as usize..][..field.size() as usize];
             match (field.name.as_deref(), field.ty.record()) {
                 (Some(name), _) if field.bits.is_some() => {
-                    shown.push((
-                        name.into(),
-                        Self::scalar(
-                            &field.ty,
-                            Value::read_field(field, bytes).unwrap_or(Value::Void),
-                            false,
-                        ),
-                    ));
+                    let value = Value::read_field(field, bytes).unwrap_or(Value::Void);
+                    shown.push((name.into(), Self::scalar(&field.ty, value)));
                 }
-                (Some(name), _) => shown.push((name.into(), Self::new(&field.ty, own, follows_pointers))),
-                (None, Some(inner)) => shown.extend(Self::fields(inner, own, follows_pointers)),
+                (Some(name), _) => shown.push((name.into(), Self::new(&field.ty, own, follows_pointers)?)),
+                (None, Some(inner)) => shown.extend(Self::fields(inner, own, follows_pointers)?),
                 (None, None) => {}
             }
         }
-        shown
+        Ok(shown)
     }
 
-    fn elements(element: &Type, bytes: &[u8], follows_pointers: bool) -> Self {
-        let each = bytes.chunks(element.size().max(1) as usize);
+    fn elements(element: &Type, bytes: &[u8], follows_pointers: bool) -> Result<Self> {
         if is_text(element) {
-            return Self::Text(string(
-                each.map(|unit| unit.iter().rev().fold(0, |sum, &byte| sum << 8 | u32::from(byte))),
-                element.size(),
-            ));
+            return Ok(Self::Text(string(bytes, element.size())));
         }
-        Self::List(each.map(|bytes| Self::new(element, bytes, follows_pointers)).collect())
+        let each = bytes.chunks(element.size().max(1) as usize);
+        each.map(|bytes| Self::new(element, bytes, follows_pointers)).collect::<Result<_>>().map(Self::List)
     }
 
-    fn scalar(ty: &Type, value: Value, follows_pointers: bool) -> Self {
+    fn scalar(ty: &Type, value: Value) -> Self {
         let float = |value: Quad| match ty.kind() {
             Kind::Float(format) => number::shortest(value, *format)
                 .map_or_else(|| Self::Word(value.to_f64().to_string().to_lowercase()), Self::Float),
             _ => Self::Void,
         };
-        match (value, ty.pointee().filter(|pointee| follows_pointers && is_text(pointee))) {
-            (Value::Bool(value), _) => Self::Bool(value),
-            (Value::Int(value), _) => Self::Integer(value.to_string()),
-            (Value::UInt(value), _) => Self::Integer(value.to_string()),
-            (Value::Float(value), _) => float(value.into()),
-            (Value::Quad(value), _) => float(value),
-            (Value::Pointer(pointer), _) if pointer.is_null() => Self::Null,
-            // SAFETY: the declaration says that it is a string. If it is not, the crash is reported.
-            (Value::Pointer(pointer), Some(element)) => Self::Text(unsafe {
-                match element.size() {
-                    1 => CStr::from_ptr(pointer.cast()).to_bytes().into(),
-                    2 => string((0..).map(|at| pointer.cast::<u16>().add(at).read_unaligned().into()), 2),
-                    _ => string((0..).map(|at| pointer.cast::<u32>().add(at).read_unaligned()), 4),
-                }
-            }),
-            (Value::Pointer(pointer), None) => Self::Word(format!("{:#x}", pointer.addr())),
-            (Value::Bytes(bytes), _) => {
+        match value {
+            Value::Bool(value) => Self::Bool(value),
+            Value::Int(value) => Self::Integer(value.to_string()),
+            Value::UInt(value) => Self::Integer(value.to_string()),
+            Value::Float(value) => float(value.into()),
+            Value::Quad(value) => float(value),
+            Value::Bytes(bytes) => {
                 Self::List(bytes.iter().map(|byte| Self::Integer(byte.to_string())).collect())
             }
             _ => Self::Void,
