@@ -1,3 +1,8 @@
-//! `cargo bench --bench remote`.
+//! Times remote libraries: `cargo bench --bench remote`.
 
-fn main() {}
+#[allow(dead_code, reason = "this one has no use for libffi")]
+mod common;
+
+fn main() {
+    assert!(common::program("remote", &["-lthunkit"]).status().unwrap().success());
+}

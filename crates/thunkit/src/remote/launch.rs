@@ -3,7 +3,7 @@
 use std::ffi::{CStr, OsStr, OsString};
 use std::fs::{self, File};
 use std::io::Read;
-use std::os::fd::{AsRawFd, RawFd};
+use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::{env, mem};
@@ -43,8 +43,7 @@ pub struct Launch {
     pub file: Option<File>,
 }
 
-/// The ways to try, in order.
-pub fn launches(options: &Options, target: Target) -> Result<Vec<Launch>, Error> {
+pub fn launch(options: &Options, target: Target) -> Result<Launch, Error> {
     // SAFETY: it only reads the auxiliary vector.
     if unsafe { libc::getauxval(libc::AT_SECURE) } != 0 {
         return Err(not_started("a set-user-ID program cannot open a remote library".into()));
@@ -53,8 +52,8 @@ pub fn launches(options: &Options, target: Target) -> Result<Vec<Launch>, Error>
         return Err(not_started(format!("remote libraries are for Linux only, and {target} is not")));
     }
     let runner = runner(options, target);
-    let alone = |program: PathBuf| vec![Launch { words: vec![program.into()], file: None }];
-    let mut launches = match &options.helper {
+    let alone = |program: PathBuf| Launch { words: vec![program.into()], file: None };
+    let mut launch = match &options.helper {
         Some(program) => alone(Path::new(".").join(program)),
         None if target != Target::HOST => alone(installed(target)?),
         None => {
@@ -67,10 +66,8 @@ pub fn launches(options: &Options, target: Target) -> Result<Vec<Launch>, Error>
             }
         }
     };
-    for launch in &mut launches {
-        launch.words.splice(..0, runner.iter().cloned());
-    }
-    Ok(launches)
+    launch.words.splice(..0, runner);
+    Ok(launch)
 }
 
 fn architecture(target: Target) -> &'static str {
@@ -113,34 +110,30 @@ fn own_file() -> Result<PathBuf, Error> {
     })
 }
 
-/// This code is in a shared library, which the loader can preload into a program that never gets to start.
-/// The C library is such a program. One that needs the real program's symbols gets the real program.
-fn preloading(own: &Path, program: &Path) -> Result<Vec<Launch>, Error> {
-    let file_at = |address: usize| {
-        // SAFETY: any address may be asked about, and a name that comes back is a string.
-        let name = unsafe {
-            let mut found: libc::Dl_info = mem::zeroed();
-            (libc::dladdr(address as _, &mut found) != 0).then(|| CStr::from_ptr(found.dli_fname))
-        };
-        name.map(|name| OsStr::from_bytes(name.to_bytes()).to_owned())
-            .ok_or_else(|| not_started("cannot find the dynamic loader, which starts the helper".into()))
+/// This code is in a shared library, which the loader preloads into a program that never gets to start.
+fn preloading(own: &Path, program: &Path) -> Result<Launch, Error> {
+    // SAFETY: any address may be asked about, and a name that comes back is a string.
+    let loader = unsafe {
+        let mut found: libc::Dl_info = mem::zeroed();
+        (libc::dladdr(libc::getauxval(libc::AT_BASE) as _, &mut found) != 0)
+            .then(|| CStr::from_ptr(found.dli_fname))
     };
-    // SAFETY: neither has a precondition. The version's text lies in the C library itself.
-    let (loader, libc) = unsafe {
-        (file_at(libc::getauxval(libc::AT_BASE) as usize)?, file_at(libc::gnu_get_libc_version().addr())?)
-    };
-    let launch = |carrier: OsString| {
-        // By its descriptor it cannot go missing, and the loader would split its path at a space.
-        let file =
-            File::open(own).and_then(|file| super::process::above_streams(&file)).map_err(|error| {
-                not_started(format!("cannot open `{}`, which is the helper: {error}", own.display()))
-            })?;
-        let number: RawFd = file.as_raw_fd();
-        let words =
-            vec![loader.clone(), "--preload".into(), format!("/proc/self/fd/{number}").into(), carrier];
-        Ok(Launch { words, file: Some(file) })
-    };
-    [libc, program.into()].into_iter().map(launch).collect()
+    let loader = loader
+        .ok_or_else(|| not_started("cannot find the dynamic loader, which starts the helper".into()))?;
+    // The loader would pass over a file that is missing, and start the program.
+    let file = File::open(own).and_then(|file| super::process::above_streams(&file)).map_err(|error| {
+        not_started(format!("cannot open `{}`, which is the helper: {error}", own.display()))
+    })?;
+    // It would also split a path at these.
+    let file = own.as_os_str().as_bytes().iter().any(|byte| b" :$".contains(byte)).then_some(file);
+    let path = file.as_ref().map_or(own.into(), |file| format!("/proc/self/fd/{}", file.as_raw_fd()).into());
+    // A plug-in may need its program's symbols. `libthunkit` needs none, so an empty library of glibc's will do.
+    let is_alone = own.file_name().is_some_and(|name| name.as_bytes().starts_with(b"libthunkit.so"));
+    let carrier = if is_alone { Path::new("libdl.so.2") } else { program };
+    Ok(Launch {
+        words: vec![OsStr::from_bytes(loader.to_bytes()).into(), "--preload".into(), path, carrier.into()],
+        file,
+    })
 }
 
 /// The folders that hold a folder for each target's helper. The user's own is first.

@@ -9,8 +9,8 @@ use std::time::Duration;
 use std::{fmt, ptr};
 
 use super::crossing::Crossing;
-use super::launch::{launches, target_of};
-use super::process::{lock, not_started};
+use super::launch::{launch, target_of};
+use super::process::lock;
 use super::session::{Errand, Lane, Session};
 use super::wire::{self, Outgoing};
 use super::{Fate, Function, SharedBuffer};
@@ -65,11 +65,8 @@ impl Options {
     }
 
     fn start(&self, name: &OsStr, target: Target) -> Result<Arc<Session>, Error> {
-        let mut started = Err(not_started(String::new()));
-        for launch in launches(self, target)? {
-            started = started.or_else(|_| Session::start(launch, target, self.timeout));
-        }
-        let (session, what) = (started?, format!("opening `{}`", name.display()));
+        let session = Session::start(launch(self, target)?, target, self.timeout)?;
+        let what = format!("opening `{}`", name.display());
         let request = Outgoing::new(wire::OPEN, &[], name.as_bytes());
         session
             .with_lane(&what, |lane| session.ask::<0>(lane, &what, request))

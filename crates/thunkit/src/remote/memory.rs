@@ -2,7 +2,6 @@
 
 use std::ffi::c_void;
 use std::fmt;
-use std::os::fd::AsRawFd;
 use std::sync::Arc;
 
 use super::mailbox::{GRANULE, Mapping};
@@ -34,7 +33,7 @@ impl Session {
     fn new_block(self: &Arc<Self>, len: usize) -> Result<Block, Error> {
         let len = len.max(1).checked_next_multiple_of(GRANULE).filter(|&len| (len as u64) < 1 << 46);
         let len = len.ok_or(Error::Exhausted)?;
-        let mapping = Mapping::new(&self.file, self.grow(WHAT, len)?, len)?;
+        let mapping = Mapping::new(&self.shared.file, self.grow(WHAT, len)?, len)?;
         let [address] = self.control(WHAT, Outgoing::new(wire::MAP, &[mapping.offset, len as u64], &[]))?;
         Ok(Block { mapping, address })
     }
@@ -42,9 +41,7 @@ impl Session {
     fn free_block(self: &Arc<Self>, Block { mapping, address }: &Block) {
         if !self.is_inherited() {
             let _ = self.control::<0>(WHAT, Outgoing::new(wire::UNMAP, &[*address], &[]));
-            let mode = libc::FALLOC_FL_PUNCH_HOLE | libc::FALLOC_FL_KEEP_SIZE;
-            // SAFETY: it frees the pages of a part of the file that nothing uses.
-            unsafe { libc::fallocate64(self.file.as_raw_fd(), mode, mapping.offset as _, mapping.len as _) };
+            self.shared.release(mapping);
         }
     }
 

@@ -43,6 +43,7 @@
 mod answer;
 mod call;
 mod crossing;
+mod file;
 mod function;
 mod handles;
 mod helper;

@@ -7,7 +7,6 @@
 
 use std::cell::RefCell;
 use std::fs::File;
-use std::os::fd::AsRawFd;
 use std::ptr;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock, Weak};
@@ -15,6 +14,7 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use super::answer::Proxies;
+use super::file::SharedFile;
 use super::handles::Handles;
 use super::launch::{Launch, how_to_install};
 use super::mailbox::{LANE, Mailbox, Side, Stop};
@@ -43,9 +43,7 @@ pub struct Session {
     pub life: Arc<Life>,
     pub handles: Handles,
     pub proxies: Proxies,
-    pub file: File,
-    /// Where the shared file ends. It never shrinks, so no access to it can fault.
-    file_end: Mutex<u64>,
+    pub shared: SharedFile,
     /// In nanoseconds, or `u64::MAX`.
     timeout: AtomicU64,
     forks: u32,
@@ -92,24 +90,15 @@ impl Lane {
     }
 }
 
-fn shared_file() -> std::io::Result<File> {
-    // SAFETY: the name is a string, and the descriptor is new.
-    unsafe {
-        let flags = libc::MFD_CLOEXEC | libc::MFD_ALLOW_SEALING;
-        let file = process::above_streams(&process::adopt(libc::memfd_create(c"thunkit".as_ptr(), flags))?)?;
-        libc::fcntl(file.as_raw_fd(), libc::F_ADD_SEALS, libc::F_SEAL_SHRINK | libc::F_SEAL_SEAL);
-        file.set_len(3 * LANE as u64).map(|()| file)
-    }
-}
-
 impl Session {
     /// Starts a helper, and checks that it is the right one.
     pub fn start(launch: Launch, target: Target, timeout: Option<Duration>) -> Result<Arc<Self>, Error> {
         static SERIAL: AtomicU64 = AtomicU64::new(1);
         let shown = launch.words.join(" ".as_ref()).display().to_string();
         let cannot = |reason: String| not_started(format!("cannot start the helper `{shown}`: {reason}"));
-        let file = shared_file().map_err(|error| cannot(format!("no shared memory: {error}")))?;
-        let lane = |index, first| Lane::new(&file, index * LANE as u64, first);
+        let shared = SharedFile::new().map_err(|error| cannot(format!("no shared memory: {error}")))?;
+        shared.grow(3 * LANE)?;
+        let lane = |index, first| Lane::new(&shared.file, index * LANE as u64, first);
         let first = [
             lane(wire::CONTROL_LANE, Side::Caller)?,
             lane(wire::DOOR_LANE, Side::Helper)?,
@@ -117,15 +106,14 @@ impl Session {
         ];
         let (life, serial) = (Arc::new(Life::default()), SERIAL.fetch_add(1, Relaxed));
         lock(&life.lanes).extend(first.clone());
-        let watcher = life.start(launch, &file).map_err(|error| cannot(error.to_string()))?;
+        let watcher = life.start(launch, &shared.file).map_err(|error| cannot(error.to_string()))?;
         let main = Arc::clone(&first[wire::MAIN_LANE as usize]);
         let session = Arc::new(Self {
             serial,
             life,
             handles: Handles::new(serial, target),
             proxies: Proxies::default(),
-            file,
-            file_end: Mutex::new(3 * LANE as u64),
+            shared,
             timeout: u64::MAX.into(),
             forks: forks(),
             idle: vec![Arc::clone(&main)].into(),
@@ -301,15 +289,11 @@ impl Session {
         if !self.is_alive() {
             return Err(self.ended(what, false));
         }
-        let mut end = lock(&self.file_end);
-        let (start, new_end) = (*end, end.checked_add(len as u64).ok_or(Error::Exhausted)?);
-        self.file.set_len(new_end).or(Err(Error::Exhausted))?;
-        *end = new_end;
-        Ok(start)
+        self.shared.grow(len)
     }
 
     pub fn new_lane(&self, what: &str, first: Side) -> Result<Arc<Lane>, Error> {
-        let lane = Lane::new(&self.file, self.grow(what, LANE)?, first)?;
+        let lane = Lane::new(&self.shared.file, self.grow(what, LANE)?, first)?;
         let mut lanes = lock(&self.life.lanes);
         if lanes.len() >= MAX_LANES + 2 {
             return Err(Error::Unsupported(format!(

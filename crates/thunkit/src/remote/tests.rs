@@ -115,7 +115,7 @@ fn nothing_that_a_helper_sends_harms_the_caller() {
         };
         session.proxy(own, back as *const () as usize).unwrap();
         session.proxies.cross_as(0, callback);
-        let mailbox = Mailbox::new(&session.file, lane.mailbox.mapping.offset, Side::Helper).unwrap();
+        let mailbox = Mailbox::new(&session.shared.file, lane.mailbox.mapping.offset, Side::Helper).unwrap();
         let (mut forked, sizes) = (rng.fork(), [crossing.result.sizes[1], callback.len]);
         thread::scope(|scope| {
             scope.spawn(|| misbehave(&mailbox, &mut forked, sizes, &is_over));

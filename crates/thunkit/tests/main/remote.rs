@@ -382,7 +382,7 @@ fn closing_runs_destructors_and_leaves_no_process() {
         .flatten()
         .filter(|it| it.file_name().to_str().unwrap().parse::<u32>().unwrap() > 2);
     let files: Vec<_> = files.map(|it| fs::read_link(it.path()).unwrap().display().to_string()).collect();
-    assert!(files.iter().all(|it| it.starts_with("pipe:") || it.starts_with("/memfd:")), "{files:?}");
+    assert!(files.iter().all(|it| it.starts_with("pipe:") || it.ends_with("(deleted)")), "{files:?}");
     drop(library);
     assert!(path.exists() && !is_running(id));
 }

@@ -12,6 +12,7 @@
 mod adapters;
 mod apple;
 mod cases;
+mod remote;
 mod types;
 
 use std::path::{Path, PathBuf};
