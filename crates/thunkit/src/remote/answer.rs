@@ -2,7 +2,7 @@
 //!
 //! Every argument is the helper's word, so each length is bounded, and the function sees only private copies.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::ffi::c_void;
 use std::ptr;
 use std::sync::{Arc, Mutex};
@@ -73,8 +73,10 @@ struct Visit<'a> {
     session: &'a Arc<Session>,
     lane: &'a Lane,
     errand: Errand<'a>,
-    /// The copies of strings, with the helper's addresses.
-    texts: Vec<(Vec<u8>, u64)>,
+    /// The copies of strings, by their own addresses, with the helper's.
+    texts: BTreeMap<u64, (Vec<u8>, u64)>,
+    /// How many bytes all the copies take.
+    fetched: usize,
 }
 
 impl Session {
@@ -118,7 +120,7 @@ impl Session {
         let (function, crossing, arguments) = found.ok_or_else(|| self.garbled(errand))?;
         let function = function
             .ok_or_else(|| self.abandon(errand, Fate::Broken, "it called a callback that was withdrawn"))?;
-        let mut visit = Visit { session: self, lane, errand, texts: Vec::new() };
+        let mut visit = Visit { session: self, lane, errand, texts: BTreeMap::new(), fetched: 0 };
         visit.run(&crossing, function, request.errno, arguments).map_err(|error| match error {
             Error::Helper(_) => error,
             _ => self.abandon(
@@ -191,12 +193,20 @@ impl Visit<'_> {
         self.session.check(self.errand)
     }
 
+    fn account_for(&mut self, len: usize) -> Result<(), Error> {
+        self.fetched = self.fetched.saturating_add(len);
+        let too_many =
+            || ValueError::out_of_range(format!("a callback's buffers have at most {MAX_FETCH} bytes"));
+        Ok((self.fetched <= MAX_FETCH).then_some(()).ok_or_else(too_many)?)
+    }
+
     fn receive(&mut self, pointee: &Pointee, address: u64) -> Result<u64, Error> {
         match (pointee, self.session.handles.flag(address)) {
             (&Pointee::Text(unit), None) => {
                 let mut text = self.session.read_text(self.lane, self.errand, address, unit)?;
                 let pointer = text.as_mut_ptr().expose_provenance() as u64;
-                self.texts.push((text, address));
+                self.account_for(text.len())?;
+                self.texts.insert(pointer, (text, address));
                 Ok(pointer)
             }
             _ => Ok(self.session.handles.pointer(address)? as u64),
@@ -204,9 +214,8 @@ impl Visit<'_> {
     }
 
     fn send(&self, pointer: u64) -> Result<u64, Error> {
-        let in_text = self.texts.iter().find_map(|(text, address)| {
-            let offset = pointer.checked_sub(text.as_ptr().addr() as u64)?;
-            (offset < text.len() as u64).then(|| address.wrapping_add(offset))
+        let in_text = self.texts.range(..=pointer).next_back().and_then(|(start, (text, address))| {
+            (pointer - start < text.len() as u64).then(|| address.wrapping_add(pointer - start))
         });
         in_text.map_or_else(|| self.session.handles.require(pointer as usize), Ok)
     }
@@ -223,12 +232,7 @@ impl Visit<'_> {
         let (count, element) =
             (unsafe { crossing.count(buffer, arguments, |pointer| pointer != 0) }?, &buffer.element);
         let [own_len, len] = element.sizes.map(|size| size * count);
-        if own_len.max(len) > MAX_FETCH {
-            return Err(ValueError::out_of_range(format!(
-                "it has {len} bytes, and the limit is {MAX_FETCH}"
-            ))
-            .into());
-        }
+        self.account_for(own_len.max(len))?;
         let (mut own, mut before) = (Owned::zeroed(own_len, element.aligns[LOCAL]), Vec::new());
         if buffer.is_sent {
             before = vec![0; len];

@@ -49,6 +49,7 @@ pub struct Trip<'a> {
     crossing: &'a Crossing,
     /// How much of the lane's scratch outer calls have.
     outer: usize,
+    /// In the order of their addresses, once the call is made.
     loans: Vec<Loan<'a>>,
     blocks: Vec<Block>,
 }
@@ -108,6 +109,9 @@ impl<'a> Trip<'a> {
                 }
             };
             converted.map_err(|error| crossing.blame(index, error))?;
+        }
+        if self.loans.len() > 1 {
+            self.loans.sort_by_key(|loan| loan.address);
         }
         let request = Outgoing { kind: wire::CALL, errno, words: &[key], bytes };
         self.session.exchange(self.lane, self.errand, request, |reply| {
@@ -239,17 +243,15 @@ impl<'a> Trip<'a> {
 
     /// The place in the caller's own buffer, for an address in a copy of it or at its end.
     fn original(&self, address: u64) -> Option<usize> {
-        self.loans.iter().find_map(|loan| {
-            let offset = usize::try_from(address.checked_sub(loan.address)?).ok()?;
-            let [own, size] = loan.sizes;
-            let offset = Some(offset).filter(|&offset| offset <= loan.count * size)?;
-            let own_offset = if own == size {
-                offset
-            } else {
-                (offset.checked_rem(size)? == 0).then(|| offset / size * own)?
-            };
-            Some(loan.original.addr() + own_offset)
-        })
+        let loan = self.loans[..self.loans.partition_point(|loan| loan.address <= address)].last()?;
+        let [own, size] = loan.sizes;
+        let offset = usize::try_from(address - loan.address).ok().filter(|&it| it <= loan.count * size)?;
+        let own_offset = if own == size {
+            offset
+        } else {
+            (offset.checked_rem(size)? == 0).then(|| offset / size * own)?
+        };
+        Some(loan.original.addr() + own_offset)
     }
 
     /// What the caller gets for an address. `string` says which string it is, if it is one.

@@ -19,6 +19,7 @@ pub struct Crossing {
     pub rules: Vec<Rule>,
     pub result: Conversion,
     pub returns_string: bool,
+    pub is_verbatim: bool,
     /// The helper's plan, as it is sent.
     pub plan: Vec<u8>,
     /// How many bytes the arguments take in a message.
@@ -123,7 +124,7 @@ impl Crossing {
             Ok((value, Buffer::new(local, [one, other], setting)?))
         };
         let crossing = Self::with_rules(local, remote, direction, result, rule)?;
-        Ok(Self { returns_string: is_string(local.result()), ..crossing })
+        Ok(Self { returns_string: is_string(local.result()), is_verbatim: false, ..crossing })
     }
 
     fn with_rules(
@@ -157,6 +158,7 @@ impl Crossing {
             what,
             result,
             returns_string: false,
+            is_verbatim: true,
             plan: wire::encode_plan(&plan),
             len,
             callee: None,

@@ -109,7 +109,12 @@ impl Function {
             Ok(signature.with_variadic_arguments(types)?)
         };
         let (local, remote) = (whole(self.signature())?, whole(&self.0.remote)?);
-        Self::new(&self.0.library, Crossing::call(&local, &remote)?, remote, self.0.address)
+        let crossing = if self.0.crossing.is_verbatim {
+            Crossing::verbatim(&remote)
+        } else {
+            Crossing::call(&local, &remote)
+        };
+        Self::new(&self.0.library, crossing?, remote, self.0.address)
     }
 
     /// Calls with values that are checked first, as [`crate::Caller::call`] does. `errno` starts as zero.

@@ -10,7 +10,7 @@ use super::session::{Errand, Lane, Session};
 use super::wire::{self, MAX_BYTES, Outgoing};
 use crate::{Error, ValueError};
 
-/// The most bytes that the helper can make the caller allocate for one string or one callback's buffer.
+/// The most bytes that the helper can make the caller allocate for one string or one callback.
 pub const MAX_FETCH: usize = 1 << 28;
 /// New pages cost several times what a copy does, so blocks are kept for later calls, up to these limits.
 const SPARE_BLOCKS: usize = 8;

@@ -192,7 +192,10 @@ impl Session {
     /// Kills the helper, and gives the error for the request in progress.
     #[cold]
     pub fn abandon(&self, errand: Errand<'_>, fate: Fate, because: &str) -> Error {
-        self.life.kill(fate, format!("was killed, because {because}"));
+        // One that has been closed may still be running the library's destructors.
+        if self.is_alive() {
+            self.life.kill(fate, format!("was killed, because {because}"));
+        }
         self.ended(errand.what, true)
     }
 
@@ -387,14 +390,16 @@ impl Session {
     /// Lets the helper exit, or else kills it. `waits`: also for the callbacks that are running.
     pub fn close(&self, waits: bool) {
         if self.is_inherited() {
-            return;
+            // The threads are the parent's, and their identities may be given to new ones here.
+            return std::mem::forget(
+                self.threads.try_lock().map(|mut threads| std::mem::take(&mut *threads)).ok(),
+            );
         }
-        let turn = lock(&self.control);
         if !self.life.has_ended() {
             self.life.finish(Fate::Gone, "was closed".into());
+            let _turn = lock(&self.control);
             self.first[wire::CONTROL_LANE as usize].mailbox.send(Outgoing::new(wire::EXIT, &[], &[]));
         }
-        drop(turn);
         if !self.life.is_collected_within(GRACE) {
             self.life.kill(Fate::Gone, String::new());
             // A process that is stuck in a driver is left to its watcher.

@@ -62,7 +62,7 @@ int use_kept(void) { return kept(); }
 int twice(int x) { return 2 * x; }
 void *doubler(void) { return twice; }
 void mark(const char *path) { static char file[512]; void at_end(int, void *); on_exit(at_end, strcpy(file, path)); }
-void at_end(int status, void *path) { fclose(fopen(path, "w")); }
+void at_end(int status, void *path) { usleep(50000), fclose(fopen(path, "w")); }
 "#;
 
 static BUILT: LazyLock<tempfile::TempDir> =
@@ -259,6 +259,13 @@ fn a_callback_gets_copies_and_errno_crosses() {
     }
     let ask = "int ask(int (*f)(const char *question, [out] char answer[size], [in, out] size_t *size))";
     assert_eq!(value(&library, ask, &[(answer as *const ()).into()]), 4202.into());
+    let (other, null) = (open(), callback("int f(void *)", |_| 0.into()));
+    let wild = "int descend(int, const char *, int (*)(const char *text))";
+    says(
+        call(&other, wild, &[8193.into(), c"".into(), (&null).into()]),
+        &["`descend`", "parameter 1", "cannot be read"],
+    );
+    assert_eq!(other.fate(), Some(Fate::Broken));
 
     extern "C" fn change() -> i32 {
         assert_eq!(errno::errno().0, libc::EDOM);
@@ -376,6 +383,9 @@ fn closing_runs_destructors_and_leaves_no_process() {
         "void mark(const char *)",
         &[std::ffi::CString::new(path.to_str().unwrap()).unwrap().into()],
     );
+    // A callback starts a thread, whose end must not hurry the helper's.
+    let unused = callback("int f(void)", |_| 0.into());
+    value(&library, "void *keep(int (*)(void))", &[(&unused).into()]);
     let id = library.process_id().unwrap();
     let files = fs::read_dir(format!("/proc/{id}/fd"))
         .unwrap()

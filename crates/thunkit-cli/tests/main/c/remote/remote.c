@@ -104,6 +104,7 @@ TEST(options_and_mistakes_are_checked) {
 
 static void use_the_parents(void) {
   CHECK(!PARSE("int abs(int)") && SAYS("parent process's"));
+  CHECK(thunkit_remote_restart(libc) && remote_pid() == thunkit_remote_process_id(libc));
   thunkit_remote_close(libc);
 }
 
