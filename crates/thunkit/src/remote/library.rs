@@ -85,9 +85,11 @@ struct Shared {
     /// Held during a restart.
     options: Mutex<Options>,
     session: Mutex<Arc<Session>>,
-    /// The copies of strings that narrowed functions gave, by session and address. The last is the newest.
-    texts: Mutex<HashMap<(u64, u64), Vec<Vec<u8>>>>,
+    texts: Mutex<Texts>,
 }
+
+/// The copies of strings that narrowed functions gave, by session and address. The last is the newest.
+type Texts = HashMap<(u64, u64), Vec<Vec<u8>>>;
 
 impl Drop for Shared {
     fn drop(&mut self) {

@@ -81,12 +81,11 @@ pub fn above_streams(file: &impl AsRawFd) -> io::Result<File> {
 /// # Safety
 /// The descriptor is the caller's own, or is -1.
 pub unsafe fn adopt(descriptor: i32) -> io::Result<File> {
-    // SAFETY: as the caller promises.
     if descriptor < 0 {
-        Err(io::Error::last_os_error())
-    } else {
-        Ok(unsafe { File::from_raw_fd(descriptor) })
+        return Err(io::Error::last_os_error());
     }
+    // SAFETY: as the caller promises.
+    Ok(unsafe { File::from_raw_fd(descriptor) })
 }
 
 #[derive(Default)]
