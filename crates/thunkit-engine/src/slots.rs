@@ -34,7 +34,7 @@ pub struct Table {
     pub slot_size: usize,
     /// Bytes from one cell to the next: a multiple of 32.
     pub cell_size: usize,
-    /// Where in its cell a slot finds the code to jump to: at least 24.
+    /// Where in its cell a slot finds the code to jump to: past the three words of a [`Cell`].
     pub target_offset: usize,
 }
 
@@ -68,7 +68,7 @@ unsafe fn length(list: *mut Cell) -> usize {
 }
 
 /// Where the slot of a cell that is not in use jumps.
-extern "C" fn freed_slot() {
+pub(crate) extern "C" fn freed_slot() {
     os::die("thunkit: a closure was called after it was freed, or before it was prepared\n")
 }
 

@@ -5,6 +5,7 @@ mod crash;
 mod initialise;
 mod literal;
 mod memory;
+mod modes;
 mod number;
 mod output;
 mod space;
@@ -50,6 +51,9 @@ pub struct Options {
     /// Print one JSON object with `result`, `out` and `errno`
     #[arg(long)]
     json: bool,
+    /// Call a Fortran routine: add the underscore, pass scalars by address, and add the lengths of text
+    #[arg(long)]
+    fortran: bool,
     #[command(flatten)]
     headers: Headers,
     /// Call in a helper process, as is always done for a library of another architecture (Linux only)
@@ -82,16 +86,18 @@ pub fn call(options: &Options) -> Result<()> {
         return isolate::call(options, target);
     }
     let declared = options.headers.read(Target::HOST, &options.declaration)?;
-    let signature = declared.signature()?;
+    let own = declared.signature()?;
+    let signature = own.by_value();
     let name = signature.name().unwrap_or_default();
 
     crash::blame(format!("`{}` crashed while it was loaded", options.library.display()));
     // SAFETY: running this library's code is what the user asked for.
     let library = unsafe { Library::open(&options.library) }?;
-    let address = library.symbol(signature.symbol().unwrap_or(name))?;
+    let address = modes::find(&library, &own, options.fortran)?;
     let mut initialiser = Initialiser::new(declared.declarations, &library);
     let words: Vec<_> = options.arguments.iter().map(|word| word.as_encoded_bytes()).collect();
     let arguments = Arguments::new(&signature, &words, &mut initialiser)?;
+    let address = modes::adapt(address, &own, &arguments.signature, options.fortran)?;
     let function = Function::new(arguments.signature, address)?;
     let result = memory::Buffer::new(signature.result(), 1)?;
 

@@ -6,14 +6,14 @@ use crate::layout::offset::{DATA, PLAN};
 use crate::tail::{Tail, offset};
 use crate::{callback_frames, epilogue};
 
-pub(crate) const TAIL_BELOW_FRAME: usize = size_of::<Tail>();
+pub(crate) const TAIL_BELOW_FRAME: usize = size_of::<Tail>().next_multiple_of(16);
 
 callback_frames!(
     /// The frame for a [`crate::Closure`] whose handler gets a [`Tail`] as its last argument.
     tail_frame,
     extended: (
         TAIL_BELOW_FRAME as u32,
-        "sub x11, x29, {tail}; str x10, [x11]; str xzr, [x11, {target}]; ldur x10, [x17, -8]; str x10, [x11, {own_code}]
+        "sub x11, x29, {tail}; str x10, [x11]; str xzr, [x11, {target}]
         ldr x10, [x29]; sub x10, x10, {tail}; cmp x12, x13; csel x10, x10, xzr, eq; str x10, [x11, {outer}]; mov x10, x11",
         "sub x0, x29, {tail}; ldr x10, [x0, {target}]; cbnz x10, 41f",
         concat!(
@@ -34,7 +34,6 @@ callback_frames!(
     tail = const TAIL_BELOW_FRAME,
     target = const offset::TARGET,
     outer = const offset::OUTER,
-    own_code = const offset::OWN_CODE,
     landing = const offset::LANDING,
     image = const offset::IMAGE,
     finish = sym Tail::finish,

@@ -2,11 +2,14 @@
 //!
 //! ```text
 //! a jump:      slot ──> leaf ──> target
+//!              fused slot ──> target
 //! otherwise:   slot ──> frame ──call──> leaf ──> target      and so on, for each leg
 //! ```
 //!
 //! A leaf in a frame is entered with the plan in the link register, and one without with the record.
 
+#[cfg_attr(not(feature = "compile"), path = "fused_never.rs")]
+mod fused;
 pub(crate) mod interpret;
 mod record;
 
@@ -18,6 +21,7 @@ use core::sync::atomic::{AtomicPtr, AtomicU32};
 
 use thunkit_abi::program::{Leg, Outline, Program, Step, hook, leg};
 
+use fused::Fused;
 pub use record::{Adapted, Constants};
 
 use crate::promote::Promotion;
@@ -38,6 +42,10 @@ pub struct Adapting<'a> {
     /// The fixed room will not do.
     grows: bool,
     shortcut: Option<record::Shortcut>,
+    fused: Fused,
+    /// Which legs its frame calls, if it has one.
+    #[allow(dead_code, reason = "not every architecture fuses frames")]
+    pub(crate) calls: Calls,
     pub(crate) countdown: AtomicU32,
     pub(crate) promotion: Promotion<Adapting<'static>>,
     next: *const Adapting<'static>,
@@ -54,9 +62,12 @@ pub(crate) mod offset {
 
     const OUTLINE: usize = offset_of!(Adapting<'_>, program) + offset_of!(Program<'_>, outline);
     pub const LEAVES: usize = offset_of!(Adapting<'_>, leaves);
+    #[allow(dead_code, reason = "i686 has no fixed room")]
     pub const GROWS: usize = offset_of!(Adapting<'_>, grows);
     pub const ROOM: usize = OUTLINE + offset_of!(Outline, room);
     pub const ALIGN: usize = OUTLINE + offset_of!(Outline, align);
+    #[allow(dead_code, reason = "only on i686 does a callee free its arguments")]
+    pub const POPS: usize = OUTLINE + offset_of!(Outline, pops);
 
     #[allow(dead_code, reason = "only x86 has wide vectors")]
     pub const VECTOR_WIDTH: usize = OUTLINE + offset_of!(Outline, vector_width);
@@ -94,7 +105,7 @@ impl<'a> Adapting<'a> {
         let entry = if outline.is_frameless() {
             arch::adapter::FRAMELESS
         } else {
-            arch::adapter::frame(outline.saves, calls)
+            arch::adapter::frame(outline, calls)
         };
         let leaf =
             |leg| if outline.has(leg) { arch::adapter::INTERPRETER[leg].cast_mut() } else { ptr::null_mut() };
@@ -104,6 +115,8 @@ impl<'a> Adapting<'a> {
             program,
             grows,
             shortcut: record::Shortcut::of(&program),
+            fused: Fused::new(false),
+            calls,
             countdown: AtomicU32::new(0),
             promotion: Promotion::new(),
             next: ptr::null(),
@@ -126,7 +139,10 @@ impl<'a> Adapting<'a> {
                     let steps = plan.add(1).cast::<Step>().as_ptr();
                     steps.copy_from(program.steps.as_ptr(), program.steps.len());
                     let steps = core::slice::from_raw_parts(steps, program.steps.len());
-                    plan.write(Adapting::new(Program { outline: program.outline, steps }));
+                    plan.write(Adapting {
+                        fused: Fused::new(true),
+                        ..Adapting::new(Program { outline: program.outline, steps })
+                    });
                 }
                 Some(plan)
             },
@@ -175,8 +191,8 @@ pub(crate) unsafe fn unwind(frame_pointer: *mut c_void) {
     unsafe {
         let header = &mut *frame_pointer.cast::<Header>().sub(1);
         let room = core::mem::take(&mut header.armed_room);
-        let outline = &(*header.plan).program.outline;
-        if !room.is_null() && outline.is_guarded {
+        let armed = (!room.is_null()).then(|| &(*header.plan).program.outline);
+        if let Some(outline) = armed.filter(|outline| outline.is_guarded) {
             let word = |index: u32| *(*header.record).context.cast::<*mut c_void>().add(index as usize);
             let hook = core::mem::transmute::<*mut c_void, Handler>(word(hook::UNWIND));
             hook(

@@ -15,7 +15,7 @@
 use core::arch::naked_asm;
 
 use thunkit_abi::Register;
-use thunkit_abi::program::{Saves, leg};
+use thunkit_abi::program::{Outline, Saves, leg};
 
 use super::frames::{jump, probe_down_to_r11};
 use crate::adapter::{Calls, ROOM, interpret, offset};
@@ -24,6 +24,8 @@ use crate::{Code, call_rust, cfi, os, seh};
 
 /// From the frame pointer down to the fixed room.
 pub const HEADER: usize = 240;
+/// A `nop` that follows the call of a guarded frame's target, and nothing else.
+pub const AFTER_GUARDED_CALL: u32 = 0x7f40_1f0f;
 #[cfg(unix)]
 pub const DWARF_FRAME_POINTER: i32 = 6;
 
@@ -87,7 +89,7 @@ unsafe extern "C" fn framed<const SAVES: u8, const CALLS: u8>() {
         // What follows the target is looked up before it runs, since a target with none may free the plan.
         ".if {calls} == 2",
         "cmp qword ptr [r11 + {leaves} + 16], 0; je 6f",
-        "mov [rbp - 24], rsp; call [r11 + {leaves} + 8]; mov qword ptr [rbp - 24], 0",
+        "mov [rbp - 24], rsp; call [r11 + {leaves} + 8]; .long {marker}; mov qword ptr [rbp - 24], 0",
         "mov r11, [rbp - 16]; call [r11 + {leaves} + 16]",
         "mov r11, [rbp - 16]; cmp qword ptr [r11 + {leaves} + 24], 0; je 4f",
         "7: call [r11 + {leaves} + 24]",
@@ -95,7 +97,8 @@ unsafe extern "C" fn framed<const SAVES: u8, const CALLS: u8>() {
         "call [r11 + {leaves} + 8]",
         ".endif",
         ".if {calls} == 1; mov r11, [rbp - 16]; call [r11 + {leaves} + 24]; .endif",
-        "4:",
+        // Windows would take a call that returns to an epilogue for one that is in it.
+        "4:", seh!("nop"),
         ".if {saves} == 1",
         "mov rsi, [rbp - 32]; mov rdi, [rbp - 40]",
         ".irp n, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15", "movups xmm\\n, [rbp - {header} + 16 * (\\n - 6)]", ".endr",
@@ -122,12 +125,13 @@ unsafe extern "C" fn framed<const SAVES: u8, const CALLS: u8>() {
         grows = const offset::GROWS,
         room = const offset::ROOM,
         align = const offset::ALIGN,
+        marker = const AFTER_GUARDED_CALL,
         personality = sym os::personality,
     )
 }
 
-pub(crate) fn frame(saves: Saves, calls: Calls) -> Code {
-    match (saves, calls) {
+pub(crate) fn frame(outline: &Outline, calls: Calls) -> Code {
+    match (outline.saves, calls) {
         (Saves::Nothing, Calls::Target) => framed::<0, 0> as Code,
         (Saves::Nothing, Calls::TargetAndLast) => framed::<0, 1> as Code,
         (Saves::Nothing, Calls::Any) => framed::<0, 2> as Code,
@@ -137,6 +141,32 @@ pub(crate) fn frame(saves: Saves, calls: Calls) -> Code {
         (Saves::Microsoft, _) => framed::<1, 2> as Code,
         (Saves::All, Calls::AndJumps) => framed::<2, 3> as Code,
         (Saves::All, _) => framed::<2, 2> as Code,
+    }
+}
+
+/// What is left of a frame for a fused slot to jump to, with the target in `r11`.
+///
+/// Windows has none, since its unwinder would take that slot for a function that leaves `rsp` alone.
+#[cfg(feature = "compile")]
+pub(super) fn rest_of_frame(saves: Saves, calls: Calls) -> Option<Code> {
+    #[unsafe(naked)]
+    unsafe extern "C" fn rest<const HAS_LAST: bool>() {
+        naked_asm!(
+            ".p2align 6", cfi!(".cfi_startproc; .cfi_def_cfa rbp, 16; .cfi_offset rbp, -16"),
+            "endbr64; call r11",
+            ".if {has_last}; mov r11, [rbp - 8]; mov r11, [r11 + {plan}]; call [r11 + {leaves} + 24]; .endif",
+            finish!("ret;"),
+            cfi!(".cfi_endproc"),
+            has_last = const HAS_LAST as u8,
+            plan = const PLAN,
+            leaves = const offset::LEAVES,
+        )
+    }
+    match (saves, calls) {
+        _ if cfg!(windows) => None,
+        (Saves::Nothing, Calls::Target) => Some(rest::<false> as Code),
+        (Saves::Nothing, Calls::TargetAndLast) => Some(rest::<true> as Code),
+        _ => None,
     }
 }
 
@@ -210,13 +240,13 @@ unsafe extern "C" fn interpreted<const LEG: usize, const IS_FRAMED: bool>() {
         vectors!("movups [rsp + {vectors} + 64 * \\n], xmm\\n"),
         "2:",
         ".if {leg} >= 2",
-        "cmp byte ptr [rsi + {x87_counts}], 1; jb 3f; fstp tbyte ptr [rsp + {x87}]; je 3f; fstp tbyte ptr [rsp + {x87} + 16]; 3:",
+        "cmp byte ptr [rsi + {x87_counts}], 10; jb 3f; fstp tbyte ptr [rsp + {x87}]; je 3f; fstp tbyte ptr [rsp + {x87} + 16]; 3:",
         ".endif",
         "mov rdi, rsp; lea rdx, [rbp - 40]; mov ecx, {leg}",
         call_rust!("{run}"),
         "mov [rbp - 8], al; mov rsi, [rbp - 16]",
         ".if {leg} == 3",
-        "cmp byte ptr [rsi + {x87_counts} + 1], 1; jb 32f; je 31f; fld tbyte ptr [rsp + {x87} + 16]; 31: fld tbyte ptr [rsp + {x87}]; 32:",
+        "cmp byte ptr [rsi + {x87_counts} + 1], 10; jb 32f; je 31f; fld tbyte ptr [rsp + {x87} + 16]; 31: fld tbyte ptr [rsp + {x87}]; 32:",
         ".endif",
         "cmp byte ptr [rsi + {width}], 32; jae 6f",
         vectors!("movups xmm\\n, [rsp + {vectors} + 64 * \\n]"),

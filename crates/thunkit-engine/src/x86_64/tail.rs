@@ -2,13 +2,13 @@
 
 use super::frames::{jump, probe_down_to_r11};
 use super::geometry::{IMAGE_VECTORS, STACK_ARGUMENTS};
-use super::leaves::{each, load_vectors};
 use crate::layout::offset::{DATA, PLAN};
 use crate::tail::{Tail, offset};
+use crate::x86::vectors::{each, load_vectors};
 use crate::{call_rust, callback_frames, for_registers};
 
 /// It lies below the most that a callback's frame saves.
-pub(crate) const TAIL_BELOW_FRAME: usize = 208 + size_of::<Tail>();
+pub(crate) const TAIL_BELOW_FRAME: usize = 208 + size_of::<Tail>().next_multiple_of(16);
 
 callback_frames!(
     /// The frame for a [`crate::Closure`] whose handler gets a [`Tail`] as its last argument.
@@ -16,7 +16,6 @@ callback_frames!(
     extended: (
         TAIL_BELOW_FRAME as u32,
         "mov [rbp - {tail}], r10; mov qword ptr [rbp - {tail} + {target}], 0
-        mov r10, [r11 - 8]; mov [rbp - {tail} + {own_code}], r10
         mov qword ptr [rbp - {tail} + {outer}], 0; lea r10, [rip + 43f]; cmp r10, [rbp + {stack} - 8]; jne 40f
         mov r10, [rbp]; sub r10, {tail}; mov [rbp - {tail} + {outer}], r10
         40: lea r10, [rbp - {tail}]",
@@ -47,7 +46,6 @@ callback_frames!(
     stack = const STACK_ARGUMENTS,
     target = const offset::TARGET,
     outer = const offset::OUTER,
-    own_code = const offset::OWN_CODE,
     landing = const offset::LANDING,
     width = const offset::VECTOR_WIDTH,
     image = const offset::IMAGE,

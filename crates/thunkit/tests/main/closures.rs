@@ -2,13 +2,12 @@
 
 use std::hint::black_box;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::process::Command;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
 use thunkit::closure::{Closure, Scoped, bare, leak, scope};
 
-use crate::support::{allocations_of, function_of, in_own_process, library_of};
+use crate::support::{allocations_of, example, function_of, in_own_process, library_of};
 
 type Add = unsafe extern "C" fn(i64) -> i64;
 type Unwinding = unsafe extern "C-unwind" fn(i64) -> i64;
@@ -85,7 +84,7 @@ macro_rules! called_from_c {
             $c_result, $attribute, $parameters, $arguments, $check
         )),*];
         let callers: String = callers.iter().enumerate().map(|(at, rest)| format!("_Bool call{at}{rest}")).collect();
-        let (library, mut index) = (library_of(&format!("{C_STRUCTS}{callers}")), 0..);
+        let (library, mut index) = (library_of(&format!("{C_STRUCTS}{callers}").replace("long", "long long")), 0..);
         $({
             type Pointer = unsafe extern $abi fn($($ty),*) -> $result;
             let caller: unsafe extern "C" fn(Pointer) -> bool = function_of(&library, &format!("call{}", index.next().unwrap()));
@@ -113,6 +112,9 @@ called_from_c!(c_calls_closures_of_sysv64, "sysv64", "sysv_abi");
 called_from_c!(c_calls_closures_of_win64, "win64", "ms_abi");
 #[cfg(target_arch = "x86_64")]
 called_from_c!(c_calls_closures_of_win64_that_may_unwind, "win64-unwind", "ms_abi");
+
+#[cfg(target_arch = "x86")]
+called_from_c!(c_calls_closures_of_stdcall, "stdcall", "stdcall");
 
 /// rustc itself passes structs wrongly to an `"efiapi"` function on Linux, so this has only scalars.
 #[test]
@@ -147,7 +149,7 @@ fn a_closure_without_captures_takes_no_slot_and_a_small_one_no_allocation() {
     let [first, second] = [(); 2].map(|()| Closure::<Add>::new(double).unwrap());
     assert_eq!((first.pointer() as usize, call!(first.pointer(), 4)), (second.pointer() as usize, 8));
     assert_eq!(bare::<extern "C" fn(i64) -> i64, _>(double)(4), 8);
-    let add = |(a, b): (i64, i64)| drop(Closure::<Add>::new(move |number: i64| number + a + b));
+    let add = |(a, b): (isize, isize)| drop(Closure::<Add>::new(move |number: i64| number + (a + b) as i64));
     add((0, 0));
     assert_eq!(allocations_of(|| add(black_box((1, 2)))), 0);
 }
@@ -190,7 +192,9 @@ fn reentering_an_fn_mut_and_repeating_an_fn_once_are_caught() {
 #[test]
 fn a_panic_unwinds_through_c_and_the_frame_for_stack_arguments() {
     type Long = unsafe extern "C-unwind" fn(i64, i64, i64, i64, i64, i64, i64) -> i64;
-    let library = library_of("long through(long (*f)()) { return 1 + f(1L, 2L, 3L, 4L, 5L, 6L, 7L); }");
+    let library = library_of(
+        "long long through(long long (*f)()) { return 1 + f(1LL, 2LL, 3LL, 4LL, 5LL, 6LL, 7LL); }",
+    );
     let through: unsafe extern "C-unwind" fn(Long) -> i64 = function_of(&library, "through");
     let word = black_box("got");
     let failing = Scoped::<Long>::new(|_, _, _, _, _, _, last: i64| panic!("{word} {last}")).unwrap();
@@ -271,12 +275,5 @@ fn a_forked_child_cannot_disturb_its_parents_closures() {
 
 #[test]
 fn the_examples_print_what_they_promise() {
-    for (example, expected) in [("sort_points", "5,7\n2,2\n3,1\n"), ("incrementer", "47\n")] {
-        let mut cargo = Command::new(env!("CARGO"));
-        cargo
-            .args(["run", "--quiet", "--offline", "--example", example])
-            .current_dir(env!("CARGO_MANIFEST_DIR"));
-        let output = cargo.output().unwrap();
-        assert_eq!(String::from_utf8_lossy(&output.stdout), expected, "{output:?}");
-    }
+    assert_eq!([example("sort_points"), example("incrementer")], ["5,7\n2,2\n3,1\n", "47\n"]);
 }

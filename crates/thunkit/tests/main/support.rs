@@ -29,6 +29,7 @@ pub fn compile(code: &str, flags: &[&str]) -> tempfile::TempDir {
     let output = Command::new(env::var("CC").unwrap_or("cc".into()))
         .args(["-w", "code.c", "-o", "out"])
         .args(flags)
+        .args(cfg!(target_arch = "x86").then_some("-msse2"))
         .current_dir(&folder)
         .output()
         .unwrap();
@@ -45,6 +46,15 @@ pub fn library_of(code: &str) -> Library {
 pub fn function_of<P: Copy>(library: &Library, name: &str) -> P {
     // SAFETY: `P` is a pointer.
     unsafe { std::mem::transmute_copy(&library.symbol(name).unwrap()) }
+}
+
+/// Runs an example, and gives what it printed.
+pub fn example(name: &str) -> String {
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.args(["run", "--quiet", "--offline", "--example", name]).current_dir(env!("CARGO_MANIFEST_DIR"));
+    let output = cargo.output().unwrap();
+    assert!(output.status.success(), "{output:?}");
+    String::from_utf8(output.stdout).unwrap()
 }
 
 pub fn libc() -> Library {

@@ -4,6 +4,7 @@
 
 use thunkit_abi::program::Number;
 
+use crate::Code;
 use crate::code::Encoder;
 
 pub const RAX: u8 = 0;
@@ -30,6 +31,8 @@ impl Memory {
 #[derive(Clone, Copy)]
 pub struct Opcode(&'static [u8], u8, &'static [u8]);
 
+/// Without it, an instruction that has REX.W here works on a word of 4 bytes.
+const HAS_REX: bool = size_of::<usize>() == 8;
 const REX: u8 = 0x40;
 const REX_W: u8 = 0x48;
 
@@ -51,7 +54,7 @@ pub fn load(size: u32, is_signed: bool) -> Opcode {
         (4, false) => Opcode(&[], 0, &[0x8b]),
         (1, true) => Opcode(&[], REX_W, &[0x0f, 0xbe]),
         (2, true) => Opcode(&[], REX_W, &[0x0f, 0xbf]),
-        (4, true) => Opcode(&[], REX_W, &[0x63]),
+        (4, true) if HAS_REX => Opcode(&[], REX_W, &[0x63]),
         _ => Opcode(&[], REX_W, &[0x8b]),
     }
 }
@@ -72,6 +75,14 @@ pub fn store(size: u32) -> Opcode {
     }
 }
 
+fn x87(size: u32) -> Opcode {
+    match size {
+        4 => Opcode(&[], 0, &[0xd9]),
+        8 => Opcode(&[], 0, &[0xdd]),
+        _ => Opcode(&[], 0, &[0xdb]),
+    }
+}
+
 /// Converts as C does.
 pub fn convert(from: Number, to: Number) -> Opcode {
     let prefix = |float| if float == Number::Single { &[0xf3] } else { &[0xf2] };
@@ -86,14 +97,14 @@ impl Encoder<'_> {
     fn opcode(&mut self, Opcode(prefix, rex, opcode): Opcode, register: u8, other: u8) {
         self.bytes(prefix);
         let rex = rex | register >> 3 << 2 | other >> 3;
-        if rex != 0 {
+        if rex != 0 && HAS_REX {
             self.bytes(&[REX | rex]);
         }
         self.bytes(opcode);
     }
 
     /// The ModRM byte and what follows it. EVEX scales a short displacement, so it takes a long one.
-    fn address(&mut self, register: u8, Memory(base, displacement): Memory, may_be_short: bool) {
+    fn operand(&mut self, register: u8, Memory(base, displacement): Memory, may_be_short: bool) {
         let (mode, len) = match displacement {
             0 if base & 7 != RBP => (0x00, 0),
             -128..=127 if may_be_short => (0x40, 1),
@@ -108,7 +119,7 @@ impl Encoder<'_> {
 
     pub fn with_memory(&mut self, opcode: Opcode, register: u8, memory: Memory) {
         self.opcode(opcode, register, memory.0);
-        self.address(register, memory, true);
+        self.operand(register, memory, true);
     }
 
     pub fn with_register(&mut self, opcode: Opcode, register: u8, other: u8) {
@@ -158,6 +169,34 @@ impl Encoder<'_> {
         self.bytes(&[if if_zero { 0x74 } else { 0x75 }, to.wrapping_sub(self.len + 2) as u8]);
     }
 
+    /// Loads a whole address.
+    pub fn address(&mut self, register: u8, address: Code) {
+        self.opcode(Opcode(&[], REX_W, &[]), 0, register);
+        self.bytes(&[0xb8 | register & 7]);
+        self.bytes(&address.addr().to_le_bytes());
+    }
+
+    /// `push rbp; mov rbp, rsp; sub rsp, size`.
+    pub fn enter(&mut self, size: u32) {
+        self.bytes(&[0x55, 0x48, 0x89, 0xe5, 0x48, 0x81, 0xec]);
+        self.bytes(&size.to_le_bytes());
+    }
+
+    /// Jumps from where the buffer is: directly if that reaches, and otherwise through the next word.
+    pub fn jump_to_address(&mut self, to: Code) {
+        match i32::try_from(to.addr().wrapping_sub(self.here() + 5) as isize) {
+            Ok(distance) => {
+                self.bytes(&[0xe9]);
+                self.bytes(&distance.to_le_bytes());
+                self.bytes(&[0xcc; 9]);
+            }
+            Err(_) => {
+                self.bytes(&[0xff, 0x25, 0, 0, 0, 0]);
+                self.bytes(&to.addr().to_le_bytes());
+            }
+        }
+    }
+
     pub fn jump_to_register(&mut self, register: u8) {
         self.with_register(Opcode(&[], REX_W, &[0xff]), 4, register);
     }
@@ -171,7 +210,7 @@ impl Encoder<'_> {
             16 => return self.with_memory(Opcode(&[], 0, opcode), register, memory),
             _ => self.wide_movups(is_store, size, register, memory.0),
         }
-        self.address(register, memory, size == 32);
+        self.operand(register, memory, size == 32);
     }
 
     pub fn shift_left(&mut self, register: u8, bytes: u32) {
@@ -190,12 +229,13 @@ impl Encoder<'_> {
         self.bytes(&value.to_le_bytes());
     }
 
-    pub fn push_x87(&mut self, memory: Memory) {
-        self.with_memory(Opcode(&[], 0, &[0xdb]), 5, memory);
+    /// Loads 4, 8 or 10 bytes.
+    pub fn push_x87(&mut self, size: u32, memory: Memory) {
+        self.with_memory(x87(size), if size == 10 { 5 } else { 0 }, memory);
     }
 
-    pub fn pop_x87(&mut self, memory: Memory) {
-        self.with_memory(Opcode(&[], 0, &[0xdb]), 7, memory);
+    pub fn pop_x87(&mut self, size: u32, memory: Memory) {
+        self.with_memory(x87(size), if size == 10 { 7 } else { 3 }, memory);
     }
 
     /// With REX.W, which tells the Windows unwinder that this jump ends a function.
