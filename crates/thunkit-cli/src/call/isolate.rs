@@ -6,9 +6,9 @@
 use std::ffi::OsStr;
 use std::io;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, ensure};
 use thunkit::remote::{self, Library};
-use thunkit::{Error, Target};
+use thunkit::{Error, Mode, Target};
 
 use super::Options;
 use super::arguments::Arguments;
@@ -32,9 +32,14 @@ pub fn call(options: &Options, target: Target) -> Result<()> {
 fn call_in_helper(options: &Options, target: Target) -> Result<()> {
     let declared = options.headers.read(target, &options.declaration)?;
     let signature = declared.signature()?;
-    let mut parameters = signature.parameters().iter().enumerate();
-    if let Some((index, list)) = parameters.find(|(_, it)| it.ty.va_list_convention().is_some()) {
-        bail!("{} cannot cross to a helper; call the variadic function instead", list.describe(index));
+    ensure!(
+        !options.fortran,
+        "`--fortran` cannot call into a helper; declare the routine as C sees it, such as `double ddot_(int *n, …)`"
+    );
+    for (index, parameter) in signature.parameters().iter().enumerate() {
+        let can_cross =
+            parameter.ty.va_list_convention().is_none() && !matches!(parameter.mode, Mode::Name | Mode::Need);
+        ensure!(can_cross, "{} cannot cross to a helper", parameter.describe(index));
     }
     let chosen = remote::Options::new().target(target);
     let library =

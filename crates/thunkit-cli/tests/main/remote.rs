@@ -74,7 +74,8 @@ fn failure(command: &mut Command, status: i32) -> String {
 }
 
 /// Calls whose output is the same on every target.
-const CALLS: [(&[&str], &str); 8] = [
+const CALLS: [(&[&str], &str); 9] = [
+    (&["c", "int strlen([reference] short letter)", "65"], "1\n"),
     (&["m", "double frexp(double x, [out] int *exponent)", "8"], "0.5\nexponent = 4\n"),
     (&["c", "int printf(const char *, ...)", "%s %ld %.1Lf|", "text", "-2L", "1.5L"], "text -2 1.5|12\n"),
     (&["c", "long strtol(const char *s, [out] char **end, int base)", "12ab", "10"], "12\nend = \"ab\"\n"),
@@ -121,6 +122,8 @@ fn an_isolated_call_says_how_it_ended() {
             2,
             "parameter 2 (`va_list list`) cannot cross",
         ),
+        (&["--fortran", "c", "int abs(int)", "1"], 2, "as C sees it"),
+        (&["c", "int abs([name] int x)", "1"], 2, "parameter 1 (`[name] int x`) cannot cross"),
         (&["c", "int stlen(void)"], 1, "did you mean `strlen`"),
     ] {
         let message = failure(&mut call(&[&["--isolate"], words].concat()), status);

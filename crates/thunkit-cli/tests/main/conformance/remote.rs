@@ -72,7 +72,7 @@ fn check(target: Target, cross_compiler: &str) {
         let flags = ["-O1", "-w", "-Wno-psabi", "-fno-strict-aliasing", "cases.c", "-I"];
         let mut theirs = Command::new(cross_compiler);
         theirs.args(flags).arg(&sources).arg("-I").arg(PREFIX.join("include/thunkit"));
-        theirs.args(target.triple().starts_with("i686").then_some("-msse2"));
+        theirs.args(target.is_i386().then_some("-msse2"));
         theirs.args(["-shared", "-fPIC", "-o", "cases.so"]).current_dir(&folder).succeeds();
         let mut ours = compiler("cc");
         ours.args(flags)
