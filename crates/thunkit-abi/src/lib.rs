@@ -7,6 +7,7 @@
 //! That pipeline never allocates, so the engine can run it inside a call or a signal handler.
 //! The module `types` has the usual `CType`, and `parse` reads those from C declarations.
 //! The module `adapt` plans the way from one signature to another, as a [`program`].
+//! The module `class` lays out C++ classes and their tables.
 
 #![cfg_attr(not(feature = "types"), no_std)]
 #![forbid(unsafe_code)]
@@ -21,6 +22,8 @@ mod variadic;
 
 #[cfg(feature = "types")]
 pub mod adapt;
+#[cfg(feature = "types")]
+pub mod class;
 #[cfg(feature = "types")]
 pub mod parse;
 #[cfg(feature = "types")]

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use clap::{Args, ValueHint};
+use thunkit::object::{Abi, Class};
 use thunkit::{Declarations, Header, Signature, Target};
 
 #[derive(Args)]
@@ -26,10 +27,22 @@ pub struct Declared {
     pub declarations: Declarations,
     /// The name of something in the header, if DECLARATION was only that.
     pub name: Option<String>,
+    /// The C++ classes that it defines.
+    pub classes: Vec<Class>,
 }
 
 impl Headers {
     pub fn read(&self, target: Target, declaration: &OsStr) -> Result<Declared> {
+        self.read_as(target, declaration, |_| None)
+    }
+
+    /// The same, but text for which `cpp` gives some choice of ABI is read as C++.
+    pub fn read_as(
+        &self,
+        target: Target,
+        declaration: &OsStr,
+        cpp: impl FnOnce(&str) -> Option<Option<Abi>>,
+    ) -> Result<Declared> {
         let mut declarations = match self.header.split_first() {
             None => Declarations::new(target),
             Some((first, others)) => {
@@ -52,10 +65,13 @@ impl Headers {
             _ => false,
         };
         if is_name && !self.header.is_empty() {
-            return Ok(Declared { declarations, name: Some(text.trim().into()) });
+            return Ok(Declared { declarations, name: Some(text.trim().into()), classes: vec![] });
         }
-        declarations.add(&text)?;
-        Ok(Declared { declarations, name: None })
+        let classes = match cpp(&text) {
+            Some(abi) => declarations.add_classes(&text, abi)?,
+            None => declarations.add(&text).map(|_| vec![])?,
+        };
+        Ok(Declared { declarations, name: None, classes })
     }
 }
 

@@ -1,5 +1,6 @@
 //! The procedural macros of thunkit. Use them through the `thunkit` crate.
 
+mod object;
 mod repr_c;
 mod tail;
 
@@ -16,6 +17,18 @@ fn expand<T: syn::parse::Parse>(
 #[proc_macro_derive(ReprC)]
 pub fn derive_repr_c(item: TokenStream) -> TokenStream {
     expand(item, repr_c::derive)
+}
+
+/// Declares C++ classes, to call them and to implement them. The module `thunkit::object` has the syntax.
+#[proc_macro]
+pub fn classes(classes: TokenStream) -> TokenStream {
+    expand(classes, object::classes)
+}
+
+/// Makes a type the value of a C++ class that has these bases: `#[implement(Shape, Named)]`.
+#[proc_macro_attribute]
+pub fn implement(bases: TokenStream, item: TokenStream) -> TokenStream {
+    expand(item, |item| object::implement(bases.into(), item))
 }
 
 /// Makes a function's calls of itself, and those in `tail!`, take no stack. Other such functions can tail-call it.

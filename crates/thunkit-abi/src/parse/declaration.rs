@@ -44,7 +44,7 @@ impl Parser<'_> {
         }
     }
 
-    fn external_declaration(&mut self) -> Parsed<()> {
+    pub fn external_declaration(&mut self) -> Parsed<()> {
         if matches!(self.peek(), Tok::Keyword(Keyword::StaticAssert | Keyword::Asm)) || self.is_lone_macro() {
             self.at = self.after_call(self.at);
             return Ok(());

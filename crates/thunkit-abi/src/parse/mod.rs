@@ -9,6 +9,7 @@
 
 mod attribute;
 mod builtin;
+mod class;
 mod declaration;
 mod declarator;
 mod directive;
@@ -17,6 +18,7 @@ mod expression;
 mod guess;
 mod lexer;
 pub mod literal;
+mod member;
 mod parser;
 mod specifier;
 mod tagged;
@@ -70,6 +72,8 @@ struct Scope {
     unknown: HashMap<Arc<str>, Span>,
     /// Why declarations of a header were passed over, and where each is.
     skipped: Vec<(Span, Fault)>,
+    /// C++ classes, in order.
+    classes: Vec<crate::class::Class>,
 }
 
 /// The types, constants and functions that some C text declares.

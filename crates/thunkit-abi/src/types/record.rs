@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::ty::{MAX_SIZE, check_align};
 use super::{Kind, MAX_FIELDS, Target, Type, TypeError, ensure, layout};
+use crate::class::Special;
 
 /// The fields of a struct or a union.
 #[derive(Debug)]
@@ -12,6 +13,9 @@ pub struct Record {
     pub(crate) is_transparent: bool,
     pub(super) members_align: u64,
     fields: Vec<Field>,
+    pub(crate) special: Special,
+    /// It is a C++ class that could not be a C struct.
+    is_beyond_c: bool,
 }
 
 /// A field of a struct or a union.
@@ -87,6 +91,46 @@ impl Record {
             Some(own) => (**own == *name).then_some((field, field.offset)),
             None => field.ty.record()?.find(name).map(|(inner, offset)| (inner, field.offset + offset)),
         })
+    }
+}
+
+impl Type {
+    /// A C++ class, whose fields have their places.
+    pub(crate) fn of_class(
+        fields: Vec<Field>,
+        size: u64,
+        align: u64,
+        special: Special,
+        is_beyond_c: bool,
+    ) -> Result<Self, TypeError> {
+        let depth = fields.iter().map(|field| field.ty.depth).max().unwrap_or(0);
+        let count = fields.iter().fold(0_u32, |count, field| count.saturating_add(1 + field.ty.fields));
+        ensure!(
+            count <= MAX_FIELDS && size <= MAX_SIZE,
+            "a class is too large, or has more than {MAX_FIELDS} fields"
+        );
+        let record = Record {
+            is_union: false,
+            is_transparent: false,
+            members_align: align,
+            fields,
+            special,
+            is_beyond_c,
+        };
+        Self::new(Kind::Record(record.into()), size, align).over(depth, count)
+    }
+
+    /// This struct as a C++ class whose special members are not all trivial. Only methods heed that.
+    pub fn with_special(&self, special: Special) -> Result<Self, TypeError> {
+        let record = self.record().ok_or_else(|| TypeError(format!("`{self}` is not a struct")))?;
+        let class = Self::of_class(record.fields.clone(), self.size(), self.align(), special, true)?;
+        Ok(self.name().into_iter().fold(class, Self::named))
+    }
+
+    /// Whether it is a C++ class that could not be a C struct, or an array of one.
+    pub(crate) fn is_beyond_c(&self) -> bool {
+        self.record().is_some_and(|record| record.is_beyond_c)
+            || self.elements().is_some_and(|(element, _)| element.is_beyond_c())
     }
 }
 
@@ -223,6 +267,8 @@ impl RecordBuilder {
             is_transparent: self.is_transparent,
             members_align,
             fields: placed.collect(),
+            special: Special::None,
+            is_beyond_c: false,
         };
         Type::new(Kind::Record(record.into()), size, align).over(depth, count)
     }

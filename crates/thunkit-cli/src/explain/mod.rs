@@ -1,6 +1,7 @@
 //! `thunkit explain`.
 
 mod adapter;
+mod class;
 mod disassemble;
 mod model;
 mod text;
@@ -8,13 +9,15 @@ mod text;
 use std::ffi::OsString;
 use std::io::{self, Write};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use clap::Args;
 use thunkit::adapt::Calling;
+use thunkit::object::Abi;
 use thunkit::{Convention, Declarations, Signature, Target};
 
 use crate::declaration::Headers;
 use adapter::Adapter;
+use class::Classes;
 use model::Explanation;
 
 #[derive(Args)]
@@ -31,6 +34,9 @@ pub struct Options {
     /// Show an adapter that is called as declared, and calls a function of this prototype
     #[arg(long, value_name = "DECLARATION")]
     calls: Option<String>,
+    /// Read C++, and lay its classes out by this ABI and not the target's: itanium or microsoft
+    #[arg(long, value_name = "NAME")]
+    abi: Option<Abi>,
     /// Show the code that is generated
     #[arg(long)]
     asm: bool,
@@ -39,7 +45,7 @@ pub struct Options {
     json: bool,
     #[command(flatten)]
     headers: Headers,
-    /// A prototype after any types that it needs, or only types; `-` reads standard input
+    /// A prototype after any types that it needs, only types, or C++ classes; `-` reads standard input
     declaration: OsString,
     /// The types of the arguments that match a `...`
     #[arg(value_name = "TYPE")]
@@ -47,7 +53,16 @@ pub struct Options {
 }
 
 pub fn explain(options: &Options) -> Result<()> {
-    let mut declared = options.headers.read(options.target, &options.declaration)?;
+    let cpp = |text: &str| (options.abi.is_some() || Declarations::is_cpp(text)).then_some(options.abi);
+    let mut declared = options.headers.read_as(options.target, &options.declaration, cpp)?;
+    if !declared.classes.is_empty() {
+        let Options { convention, to, calls, asm, variadic, .. } = options;
+        ensure!(
+            convention.is_none() && to.is_none() && calls.is_none() && !asm && variadic.is_empty(),
+            "--convention, --to, --calls, --asm and further types are for a function, and this text has C++ classes"
+        );
+        return print(options, &Classes::new(options.target, &declared.classes)?, Classes::render);
+    }
     let explanation = match declared.signature() {
         Ok(mut signature) => {
             if let Some(convention) = options.convention {

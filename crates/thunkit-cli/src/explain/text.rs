@@ -25,7 +25,7 @@ pub fn render(explanation: &Explanation) -> String {
 }
 
 /// Lines up rows of cells. The first `right` columns are set to the right.
-fn table<const N: usize>(rows: &[[String; N]], right: usize) -> String {
+pub fn table<const N: usize>(rows: &[[String; N]], right: usize) -> String {
     let widths: [usize; N] = std::array::from_fn(|column| {
         rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0).min(48)
     });
@@ -38,7 +38,7 @@ fn table<const N: usize>(rows: &[[String; N]], right: usize) -> String {
     rows.iter().map(line).collect()
 }
 
-fn counted(count: u64, unit: &str) -> String {
+pub fn counted(count: u64, unit: &str) -> String {
     format!("{count} {unit}{}", if count == 1 { "" } else { "s" })
 }
 

@@ -1,0 +1,393 @@
+//! C++ text: namespaces and the heads of classes. [`super::member`] reads their bodies.
+//!
+//! The tokens are first made to look like C, so that the rest of the parser can read types: `a::b<int>`
+//! becomes one identifier, and `&` becomes `*`.
+
+use std::sync::Arc;
+
+use super::error::{Fault, Span};
+use super::parser::{At, Parsed, Parser};
+use super::token::{Keyword, Tok, Token};
+use super::{Declarations, Meaning, ParseError, Scope};
+use crate::class::{Abi, Class, ClassBuilder, Guid, virtual_base};
+use crate::types::{Target, Type, nearest};
+
+/// The most classes that one [`Declarations`] holds.
+const MAX_CLASSES: usize = 4096;
+
+impl Declarations {
+    /// Reads C++ class declarations, with any C types that they need. `abi` overrides the target's.
+    ///
+    /// After an error, those that precede it are kept.
+    pub fn add_classes(&mut self, text: &str, abi: Option<Abi>) -> Result<Vec<Class>, ParseError> {
+        let (start, earlier) = (self.source.append(text)?, self.scope.classes.len());
+        let read = |mut parser: Parser<'_>| {
+            parser.make_tokens_c();
+            parser.namespace_body(&Within { prefix: String::new(), abi })
+        };
+        let parser = Parser::new(self.target, self.source.text(), start, true, &mut self.scope);
+        parser.and_then(read).map_err(|fault| self.source.explain(&fault))?;
+        Ok(self.scope.classes[earlier..].to_vec())
+    }
+
+    /// The class with this name, of which outer namespaces may be left out.
+    pub fn class(&self, name: &str) -> Result<Class, ParseError> {
+        let (classes, name) = (&self.scope.classes, name.trim().trim_start_matches("::"));
+        let mut found = classes.iter().filter(|class| class.is_named(name));
+        let (message, help) = match (self.scope.class(name), found.next(), found.next()) {
+            (Some(class), ..) | (_, Some(class), None) => return Ok(class.clone()),
+            (_, Some(one), Some(other)) => {
+                (format!("`{name}` could be `{}` or `{}`", one.name(), other.name()), None)
+            }
+            _ => (format!("no class `{name}` is declared"), nearest(name, classes.iter().map(Class::name))),
+        };
+        Err(ParseError::new(message, help.map(|near| format!("did you mean `{near}`?"))))
+    }
+
+    /// Whether some text has a class in it that C could not read.
+    pub fn is_cpp(text: &str) -> bool {
+        let mut scope = Scope::default();
+        let Ok(parser) = Parser::new(Target::HOST, text, 0, true, &mut scope) else { return false };
+        (0..parser.tokens.len()).any(|at| match (parser.word(at), parser.kind(at + 1)) {
+            ("virtual", Tok::Identifier | Tok::Keyword(_) | Tok::Mark(b'~')) => !parser.is(at + 2, b';'),
+            ("namespace", Tok::Identifier) | ("MIDL_INTERFACE", Tok::Mark(b'(')) => !parser.is(at + 2, b';'),
+            ("class" | "struct", _) => parser.class_head(at).is_some_and(|(name, body)| {
+                parser.word(at) == "class" || parser.is(name + 1, b':') || parser.has_methods(body)
+            }),
+            _ => false,
+        })
+    }
+}
+
+impl Scope {
+    fn class(&self, name: &str) -> Option<&Class> {
+        self.classes.iter().find(|class| class.name() == name)
+    }
+}
+
+/// What holds where some declarations stand.
+#[derive(Clone)]
+pub(super) struct Within {
+    /// The namespaces and classes around them, as in `gfx::`.
+    pub prefix: String,
+    pub abi: Option<Abi>,
+}
+
+impl Within {
+    pub fn inner(&self, name: &str) -> Self {
+        Self { prefix: format!("{}{name}::", self.prefix), ..*self }
+    }
+}
+
+impl Parser<'_> {
+    fn make_tokens_c(&mut self) {
+        let (mut tokens, mut open, mut at) = (Vec::<Token>::new(), Vec::new(), 0);
+        while at < self.tokens.len() {
+            let (mut token, end) = (self.tokens[at], self.name_end(at));
+            (token.span.end, token.partner) = (self.token(end - 1).span.end, tokens.len() as u32);
+            match token.kind {
+                _ if end > at + 1 => token.kind = Tok::Identifier,
+                Tok::Mark(b'&') | Tok::Pair(b'&', b'&') if !self.is_between_values(at) => {
+                    token.kind = Tok::Mark(b'*')
+                }
+                Tok::Mark(b'(' | b'[' | b'{') => open.push(tokens.len()),
+                Tok::Mark(b')' | b']' | b'}') => {
+                    open.pop().into_iter().for_each(|opening| tokens[opening].partner = token.partner)
+                }
+                _ => {}
+            }
+            at = end;
+            let is_noise = matches!(token.span.of(self.text), "mutable" | "typename" | "explicit")
+                || (token.span.of(self.text) == "class" && at >= 2 && self.word(at - 2) == "enum");
+            tokens.extend((!is_noise).then_some(token));
+        }
+        self.tokens = tokens;
+    }
+
+    /// Whether the `&` here is surely an operator.
+    fn is_between_values(&self, at: usize) -> bool {
+        let is_value = |at| self.kind(at) == Tok::Number || matches!(self.kind(at), Tok::Mark(b'~'));
+        is_value(at + 1)
+            || is_value(at.saturating_sub(1))
+            || self.is(at.saturating_sub(1), b')') && !self.is(at + 1, b';')
+    }
+
+    /// The index after a name such as `::a::b<int>::c`, or after any other token.
+    fn name_end(&self, start: usize) -> usize {
+        const COLONS: Tok = Tok::Pair(b':', b':');
+        let mut at = start + usize::from(self.kind(start) == COLONS);
+        if matches!(self.word(at), "template" | "operator" | "public" | "protected" | "private" | "virtual") {
+            return start + 1;
+        }
+        while self.kind(at) == Tok::Identifier {
+            at = self.template_arguments_end(at + 1).unwrap_or(at + 1);
+            if self.kind(at) != COLONS || self.kind(at + 1) != Tok::Identifier {
+                return at;
+            }
+            at += 1;
+        }
+        start + 1
+    }
+
+    fn template_arguments_end(&self, mut at: usize) -> Option<usize> {
+        let mut depth = 0_i32;
+        self.is(at, b'<').then_some(())?;
+        for _ in 0..256 {
+            depth += match self.kind(at) {
+                Tok::Mark(b'<') => 1,
+                Tok::Mark(b'>') => -1,
+                Tok::Pair(b'>', b'>') => -2,
+                Tok::Mark(b';' | b'{' | b'}' | b')' | b']') | Tok::End => return None,
+                _ => 0,
+            };
+            at = self.after(at);
+            if depth <= 0 {
+                return Some(at);
+            }
+        }
+        None
+    }
+
+    fn namespace_body(&mut self, within: &Within) -> Parsed<()> {
+        self.show_classes(within);
+        while !matches!(self.peek(), Tok::End | Tok::Mark(b'}')) {
+            if self.word(self.at) == "namespace" && (self.is(self.at + 1, b'{') || self.is(self.at + 2, b'{'))
+            {
+                let is_named = !self.is(self.at + 1, b'{');
+                let inner = if is_named { within.inner(self.word(self.at + 1)) } else { within.clone() };
+                self.at += 2 + usize::from(is_named);
+                self.nested(|parser| parser.namespace_body(&inner))?;
+                self.expect(b'}')?;
+                self.show_classes(within);
+            } else if !self.type_declaration(within)? {
+                self.skip_statement();
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives each class every name that it has from here. Inner ones hide outer ones.
+    pub(super) fn show_classes(&mut self, within: &Within) {
+        let ends = [0].into_iter().chain(within.prefix.match_indices("::").map(|(at, _)| at + 2));
+        for outer in ends.map(|end| &within.prefix[..end]) {
+            for class in &self.scope.classes {
+                if let Some(name) = class.name().strip_prefix(outer) {
+                    self.scope.meanings.insert(name.into(), Meaning::Typedef(class.ty().clone()));
+                }
+            }
+        }
+    }
+
+    fn show(&mut self, within: &Within, name: &str, ty: &Type) {
+        let whole = format!("{}{name}", within.prefix);
+        let tails = whole.match_indices("::").map(|(at, _)| whole[at + 2..].to_owned());
+        for name in tails.chain([whole.clone(), format!("::{whole}"), format!("struct {name}")]) {
+            self.scope.meanings.insert(name.into(), Meaning::Typedef(ty.clone()));
+        }
+    }
+
+    /// Goes past the next `;` or function body.
+    pub(super) fn skip_statement(&mut self) {
+        while !matches!(self.peek(), Tok::End | Tok::Mark(b'}')) {
+            let (kind, next) = (self.peek(), self.after(self.at));
+            self.at = next;
+            // A constructor's initialisers may have braces too.
+            if kind == Tok::Mark(b';')
+                || (kind == Tok::Mark(b'{') && !self.is(next, b',') && !self.is(next, b'{'))
+            {
+                return;
+            }
+        }
+    }
+
+    /// If a class is defined at this index, the indexes of its name and of its `{`.
+    fn class_head(&self, start: usize) -> Option<(usize, usize)> {
+        let (mut at, mut name, mut has_bases) = (self.after_call(start), None, false);
+        for _ in 0..2048 {
+            match self.kind(at) {
+                Tok::Mark(b'{') => return Some((name?, at)),
+                Tok::Mark(b':') if name.is_some() => has_bases = true,
+                Tok::Mark(b',' | b'<' | b'>') | Tok::Pair(..) | Tok::Keyword(_) | Tok::Number
+                    if has_bases => {}
+                Tok::Identifier if self.is(at + 1, b'(') => at += 1,
+                Tok::Identifier if !has_bases && self.word(at) != "final" => name = Some(at),
+                Tok::Keyword(Keyword::Attribute | Keyword::Declspec | Keyword::Alignas) => at += 1,
+                Tok::Identifier | Tok::Mark(b'[') => {}
+                _ => return None,
+            }
+            // `struct point origin(void) {` defines a function.
+            if self.is(at, b'(') && self.is(self.after(at), b'{') {
+                return None;
+            }
+            at = self.after(at);
+        }
+        None
+    }
+
+    /// Whether the body at this index has something that C lacks.
+    fn has_methods(&self, body: usize) -> bool {
+        let inside = std::iter::successors(Some(body + 1), |&at| Some(self.after(at)));
+        inside.take_while(|&at| at + 1 < self.after(body)).any(|at| {
+            matches!(self.word(at), "public" | "private" | "protected") && self.is(at + 1, b':')
+                || self.word(at) == "~" && self.is(at + 2, b'(')
+                || self.word(at) == "virtual" && self.starts_type(at + 1)
+        })
+    }
+
+    /// Reads the declaration of a class or another type, if one is here.
+    pub(super) fn type_declaration(&mut self, within: &Within) -> Parsed<bool> {
+        let (at, word) = (self.at, self.word(self.at));
+        let is_class = matches!(word, "class" | "struct" | "interface" | "MIDL_INTERFACE");
+        match self.class_head(at).filter(|_| is_class) {
+            Some((name, body)) => self.nested(|parser| parser.class_definition(within, name, body))?,
+            None if is_class && self.is(at + 2, b';') => {
+                let (name, whole) = (self.word(at + 1), format!("{}{}", within.prefix, self.word(at + 1)));
+                if self.scope.class(&whole).is_none() {
+                    self.show(within, name, &Type::opaque(&whole));
+                }
+                self.at += 3;
+            }
+            None if word == "using" && self.is(at + 2, b'=') => {
+                self.at += 3;
+                let ty = self.referring(Self::type_name)?;
+                self.show(within, self.word(at + 1), &ty);
+            }
+            None if word == "typedef" || (matches!(word, "enum" | "union") && self.defines_only_a_tag()) => {
+                self.scope.defined.clear();
+                self.external_declaration()?;
+                for ty in std::mem::take(&mut self.scope.defined) {
+                    if let Some(name) = ty.name().and_then(|name| name.rsplit(' ').next()) {
+                        self.show(within, name, &ty);
+                    }
+                }
+            }
+            None => return Ok(false),
+        }
+        Ok(true)
+    }
+
+    /// Whether the `enum` or `union` here is not the type of a field.
+    fn defines_only_a_tag(&self) -> bool {
+        let end =
+            (self.at..).find(|&at| matches!(self.kind(at), Tok::Mark(b'{' | b';') | Tok::End)).unwrap_or(0);
+        let is_anonymous_union = self.word(self.at) == "union" && end == self.at + 1;
+        self.is(end, b'{') && self.is(self.after(end), b';') && !is_anonymous_union
+    }
+
+    fn class_definition(&mut self, within: &Within, name_at: usize, body: usize) -> Parsed<()> {
+        let (start, span, name) = (self.at, self.token(name_at).span, self.word(name_at));
+        let whole: Arc<str> = format!("{}{name}", within.prefix).into();
+        if self.scope.class(&whole).is_some() {
+            return Err(Fault::new(span, format!("`{whole}` is already defined")));
+        }
+        if self.scope.classes.len() == MAX_CLASSES {
+            return Err(Fault::new(span, format!("there are more than {MAX_CLASSES} classes")));
+        }
+        let is_struct = self.word(start) != "class";
+        self.show(within, name, &Type::opaque(&whole));
+        let class = if self.word(start) == "struct" && body == name_at + 1 && self.is_c_body(body) {
+            let ty = self.declaration_specifiers()?.ty;
+            let abi = within.abi.unwrap_or(Abi::of(self.target));
+            Class::of_struct(self.target, abi, &whole, &ty).at(span)?
+        } else {
+            let new = if is_struct { ClassBuilder::structure } else { ClassBuilder::class };
+            let mut builder = within.abi.into_iter().fold(new(self.target, &whole), ClassBuilder::abi);
+            builder = self.guid_before(name_at)?.into_iter().fold(builder, ClassBuilder::guid);
+            builder = self.base_clause(builder, &whole, name_at + 1, body)?;
+            self.at = body + 1;
+            builder = self.class_body(builder, &within.inner(name), name, is_struct)?;
+            self.refuse_packing(start, body)?;
+            builder.build().at(span)?
+        };
+        self.show(within, name, class.ty());
+        self.scope.classes.push(class);
+        if self.peek() == Tok::End { Ok(()) } else { self.expect(b';') }
+    }
+
+    /// Whether a struct's body is surely C, which may have bit-fields and be packed.
+    fn is_c_body(&self, body: usize) -> bool {
+        let inside = body + 1..self.after(body) - 1;
+        !inside.is_empty()
+            && inside.into_iter().all(|at| {
+                let is_call =
+                    self.kind(at) == Tok::Identifier && self.is(at + 1, b'(') && !self.is(at + 2, b'*');
+                let is_class = || self.scope.typedef(self.word(at)).is_some_and(Type::is_beyond_c);
+                let words = [
+                    "&",
+                    "&&",
+                    "=",
+                    "{",
+                    "~",
+                    "public",
+                    "private",
+                    "protected",
+                    "operator",
+                    "static",
+                    "using",
+                    "typedef",
+                    "friend",
+                ];
+                !(is_call || words.contains(&self.word(at)) || (is_class() && !self.is(at + 1, b'*')))
+            })
+    }
+
+    fn guid_before(&self, name_at: usize) -> Parsed<Option<Guid>> {
+        let is_guid = |&at: &usize| {
+            let word = self.word(at).to_ascii_lowercase();
+            (word.ends_with("uuid") || word == "midl_interface") && self.kind(at + 2) == Tok::String
+        };
+        let token = (self.at..name_at).find(is_guid).map(|at| self.token(at + 2));
+        token.map(|token| token.span.of(self.text).trim_matches('"').parse().at(token.span)).transpose()
+    }
+
+    fn base_clause(
+        &mut self,
+        mut builder: ClassBuilder,
+        class: &str,
+        start: usize,
+        body: usize,
+    ) -> Parsed<ClassBuilder> {
+        let (mut is_virtual, colon) = (false, (start..body).find(|&at| self.is(at, b':')).unwrap_or(body));
+        for at in colon + 1..body {
+            let (word, span) = (self.word(at), self.token(at).span);
+            match word {
+                "public" | "protected" | "private" | "," => {}
+                "virtual" => is_virtual = true,
+                _ if is_virtual => return Err(virtual_base(class, word)).at(span),
+                _ => builder = builder.base(&self.base_class(word, span)?),
+            }
+        }
+        Ok(builder)
+    }
+
+    pub(super) fn class_of(&self, ty: &Type) -> Option<&Class> {
+        let record = ty.record()?;
+        self.scope.classes.iter().find(|class| class.ty().record().is_some_and(|it| std::ptr::eq(it, record)))
+    }
+
+    fn base_class(&self, name: &str, span: Span) -> Parsed<Class> {
+        let known = self.named_type(name).and_then(|ty| self.class_of(&ty).cloned());
+        known.or_else(|| (name == "IUnknown").then(|| Class::unknown(self.target))).ok_or_else(|| {
+            let near = nearest(name, self.scope.classes.iter().map(Class::name));
+            let help =
+                near.map_or("put its definition first".into(), |near| format!("did you mean `{near}`?"));
+            Fault::new(span, format!("the base `{name}` is not defined")).help(help)
+        })
+    }
+
+    /// The parser is just past the class's body.
+    fn refuse_packing(&self, start: usize, body: usize) -> Parsed<()> {
+        let changes_layout = |&at: &usize| {
+            let word = self.word(at).trim_matches('_').to_ascii_lowercase();
+            ["packed", "align", "aligned", "alignas", "empty_bases", "trivial_abi"].contains(&&*word)
+        };
+        let is_packed = (1..self.target.pointer_size().max(8)).contains(&self.token(self.at - 1).pack.into());
+        match (start..body).find(changes_layout).or(is_packed.then_some(start)) {
+            Some(at) => Err(Fault::new(
+                self.token(at).span,
+                "thunkit cannot lay out a class that is packed or aligned",
+            )),
+            None => Ok(()),
+        }
+    }
+}
