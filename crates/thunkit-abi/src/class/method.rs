@@ -31,8 +31,8 @@ pub struct Method {
 impl Method {
     /// The method with the signature's name. The signature does not have `this`.
     pub fn new(signature: Signature) -> Self {
-        let name = signature.result().pointee().and_then(Type::name);
-        let result_class = name.map(|name| Lineage(vec![(without_keyword(name).into(), 0)]));
+        let name = signature.result().pointee().and_then(own_name);
+        let result_class = name.map(|name| Lineage(vec![(name.into(), 0)]));
         Self { signature, is_const: false, is_pure: false, must_override: false, result_class }
     }
 
@@ -135,8 +135,10 @@ impl fmt::Display for Method {
     }
 }
 
-fn without_keyword(name: &str) -> &str {
-    name.strip_prefix("struct ").unwrap_or(name)
+/// A type's name without `struct` and, if it is opaque, without any typedef.
+fn own_name(ty: &Type) -> Option<&str> {
+    let name = if let Kind::Opaque(name) = ty.kind() { name } else { ty.name()? };
+    Some(name.strip_prefix("struct ").unwrap_or(name))
 }
 
 fn same_parameters(one: &Signature, other: &Signature) -> bool {
@@ -147,7 +149,7 @@ fn same_parameters(one: &Signature, other: &Signature) -> bool {
 
 /// Whether C++ takes two types for one, but for their own `const`.
 fn same(one: &Type, other: &Type) -> bool {
-    let same_name = || one.name().map(without_keyword) == other.name().map(without_keyword);
+    let same_name = || own_name(one) == own_name(other);
     let same_parts = |one: &Type, other: &Type| one.is_const() == other.is_const() && same(one, other);
     let ampersands = |ty: &Type| ty.name().map_or(0, |name| name.len() - name.trim_end_matches('&').len());
     // `long` and `long long` differ even where their sizes do not. A typedef could be either.
@@ -169,7 +171,6 @@ fn same(one: &Type, other: &Type) -> bool {
         }
         (Kind::Record(a), Kind::Record(b)) if Arc::ptr_eq(a, b) => true,
         (Kind::Enum { enumerators: a, .. }, Kind::Enum { enumerators: b, .. }) if Arc::ptr_eq(a, b) => true,
-        (Kind::Opaque(a), Kind::Opaque(b)) => without_keyword(a) == without_keyword(b),
         (Kind::Record(_) | Kind::Opaque(_), Kind::Record(_) | Kind::Opaque(_))
         | (Kind::Enum { .. }, Kind::Enum { .. }) => one.name().is_some() && same_name(),
         _ => false,

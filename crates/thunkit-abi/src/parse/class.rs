@@ -9,7 +9,7 @@ use super::error::{Fault, Span};
 use super::parser::{At, Parsed, Parser};
 use super::token::{Keyword, Tok, Token};
 use super::{Declarations, Meaning, ParseError, Scope};
-use crate::class::{Abi, Class, ClassBuilder, Guid, virtual_base};
+use crate::class::{Abi, Class, ClassBuilder, Guid, Special, virtual_base};
 use crate::types::{Target, Type, nearest};
 
 /// The most classes that one [`Declarations`] holds.
@@ -86,7 +86,12 @@ impl Parser<'_> {
             let (mut token, end) = (self.tokens[at], self.name_end(at));
             (token.span.end, token.partner) = (self.token(end - 1).span.end, tokens.len() as u32);
             match token.kind {
-                _ if end > at + 1 => token.kind = Tok::Identifier,
+                _ if end > at + 1 => {
+                    // `std::size_t` is C's.
+                    let is_cs = self.word(at) == "std" && end == at + 3 && self.word(at + 2).ends_with("_t");
+                    (token.kind, token.span) =
+                        (Tok::Identifier, if is_cs { self.token(at + 2).span } else { token.span });
+                }
                 Tok::Mark(b'&') | Tok::Pair(b'&', b'&') if !self.is_between_values(at) => {
                     token.kind = Tok::Mark(b'*')
                 }
@@ -97,8 +102,13 @@ impl Parser<'_> {
                 _ => {}
             }
             at = end;
-            let is_noise = matches!(token.span.of(self.text), "mutable" | "typename" | "explicit")
-                || (token.span.of(self.text) == "class" && at >= 2 && self.word(at - 2) == "enum");
+            let is_noise = match token.span.of(self.text) {
+                "mutable" | "typename" | "explicit" => true,
+                "inline" => self.word(at) == "namespace",
+                "class" | "struct" if at >= 2 && self.word(at - 2) == "enum" => true,
+                "class" => matches!(self.word(self.name_end(at)), "*" | "&"),
+                _ => false,
+            };
             tokens.extend((!is_noise).then_some(token));
         }
         self.tokens = tokens;
@@ -311,7 +321,11 @@ impl Parser<'_> {
             && inside.into_iter().all(|at| {
                 let is_call =
                     self.kind(at) == Tok::Identifier && self.is(at + 1, b'(') && !self.is(at + 2, b'*');
-                let is_class = || self.scope.typedef(self.word(at)).is_some_and(Type::is_beyond_c);
+                let is_class = || {
+                    self.scope
+                        .typedef(self.word(at))
+                        .is_some_and(|ty| ty.is_beyond_c() || ty.special() != Special::None)
+                };
                 let words = [
                     "&",
                     "&&",

@@ -63,6 +63,9 @@ impl Parser<'_> {
     }
 
     fn fields(&mut self, mut class: ClassBuilder) -> Parsed<ClassBuilder> {
+        if (self.at..self.after(self.at)).any(|at| self.word(at).contains("no_unique_address")) {
+            return Err(Fault::new(self.span(), "thunkit cannot lay out a field with `no_unique_address`"));
+        }
         let (start, specifiers) = (self.span(), self.declaration_specifiers()?);
         loop {
             let first = self.at;
@@ -141,7 +144,9 @@ impl Parser<'_> {
         copying: &mut Copying,
     ) -> Parsed<ClassBuilder> {
         let span = self.token(head.name).span;
-        let name: String = (head.name..head.list).map(|at| self.word(at)).collect();
+        let is_worded = matches!(self.kind(head.name + 1), Tok::Identifier | Tok::Keyword(_));
+        let words: Vec<_> = (head.name..head.list).map(|at| self.word(at)).collect();
+        let name = words.join(if is_worded { " " } else { "" });
         let is_virtual = (head.start..head.name).any(|at| self.word(at) == "virtual");
         let is_provided = !self.has_suffix(head, "default") && !self.has_suffix(head, "delete");
         if head.name > head.start && self.is(head.name - 1, b'~') {
@@ -235,6 +240,11 @@ impl Parser<'_> {
         }
         if self.has_suffix(head, "&") || self.has_suffix(head, "&&") {
             return Err(Fault::new(span, "thunkit cannot tell virtual methods apart by `&` and `&&`"));
+        }
+        let is_convention =
+            |at| ["ms_abi", "sysv_abi", "vectorcall"].contains(&self.word(at).trim_matches('_'));
+        if (head.start..head.end).any(is_convention) {
+            return Err(Fault::new(span, "thunkit reads only methods of the usual calling convention"));
         }
         let returned = result.pointee().and_then(|ty| self.class_of(ty)).cloned();
         let signature = Signature::new(self.target, result, parameters).at(span)?.with_name(name, None);

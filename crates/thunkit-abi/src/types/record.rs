@@ -255,6 +255,7 @@ impl RecordBuilder {
         let align = members_align.max(self.align.unwrap_or(1));
         let size = end.next_multiple_of(align);
         ensure!(size != 0 || self.target != Target::X86_64WindowsMsvc, "Microsoft's C has no empty struct");
+        let special = self.fields.iter().map(|field| field.ty.special()).fold(Special::None, Special::max);
         let placed =
             self.fields.into_iter().zip(bit_offsets).map(|(Unplaced { name, ty, width, .. }, at)| Field {
                 name,
@@ -267,7 +268,7 @@ impl RecordBuilder {
             is_transparent: self.is_transparent,
             members_align,
             fields: placed.collect(),
-            special: Special::None,
+            special,
             is_beyond_c: false,
         };
         Type::new(Kind::Record(record.into()), size, align).over(depth, count)

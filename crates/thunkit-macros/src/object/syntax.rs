@@ -112,9 +112,13 @@ syn::custom_keyword!(class);
 impl Parse for Classes {
     fn parse(input: ParseStream<'_>) -> Result<Self> {
         let mut root = syn::parse_quote!(::thunkit);
-        for attribute in input.call(Attribute::parse_inner)? {
+        let block = Marks::new(input.call(Attribute::parse_inner)?, &["abi"])?;
+        for attribute in block.others {
             if !attribute.path().is_ident("thunkit") {
-                return Err(Error::new_spanned(attribute, "expected `#![thunkit(path)]`"));
+                return Err(Error::new_spanned(
+                    attribute,
+                    "expected `#![abi = \"…\"]` or `#![thunkit(path)]`",
+                ));
             }
             root = attribute.parse_args_with(Path::parse_mod_style)?;
         }
@@ -130,7 +134,9 @@ impl Parse for Classes {
         syn::braced!(body in input);
         classes = Vec::new();
         while !body.is_empty() {
-            classes.push(body.parse()?);
+            let mut class: Class = body.parse()?;
+            class.marks.abi = class.marks.abi.or(block.abi.clone());
+            classes.push(class);
         }
         Ok(Self { root, classes })
     }
