@@ -71,6 +71,12 @@ void thunkit_class_free(thunkit_class *class_);
 
 /* Definitions: a class with a function for each method, and real type information. */
 
+typedef enum thunkit_body_form {
+  THUNKIT_FOR_WHOLE, /* as below */
+  THUNKIT_FOR_BASE,  /* its first parameter is the base that declares it, so a call through that needs no thunk */
+  THUNKIT_INHERITED  /* it is a base's own, as a C++ compiler made it */
+} thunkit_body_form;
+
 /* A method has a function, or else a handler as a callback does. Its first parameter is the whole object,
  * through whichever base it is called. A class that is not trivial comes as a pointer. If that is the result,
  * the second parameter is the address to construct it at, and is what the function returns. */
@@ -79,7 +85,7 @@ typedef struct thunkit_body {
   thunkit_function function;
   thunkit_handler *handler;
   void *data;
-  bool is_inherited; /* `function` is a base's own, as a C++ compiler made it */
+  thunkit_body_form form; /* of a function */
 } thunkit_body;
 
 typedef void thunkit_destructor(void *object, void *data);

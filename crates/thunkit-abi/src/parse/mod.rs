@@ -10,6 +10,7 @@
 mod attribute;
 mod builtin;
 mod class;
+mod cpp;
 mod declaration;
 mod declarator;
 mod directive;

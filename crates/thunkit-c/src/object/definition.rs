@@ -1,6 +1,6 @@
 //! `thunkit_definition` and its objects.
 
-use std::ffi::c_void;
+use std::ffi::{c_uint, c_void};
 use std::mem::MaybeUninit;
 use std::ptr::{self, NonNull};
 
@@ -17,7 +17,7 @@ struct Body<'a> {
     function: *const c_void,
     handler: Option<RawHandler>,
     data: *mut c_void,
-    is_inherited: bool,
+    form: c_uint,
 }
 
 #[unsafe(no_mangle)]
@@ -34,13 +34,17 @@ unsafe extern "C" fn thunkit_definition_new(
         for body in unsafe { items(bodies, count, "bodies") }? {
             let name = text(body.method, "a body's method")?;
             builder = match body.handler {
-                Some(_) if !body.function.is_null() || body.is_inherited => {
+                Some(_) if !body.function.is_null() || body.form != 0 => {
                     return Err(Failure::Argument(format!("`{name}` has both a function and a handler")));
                 }
                 // SAFETY: the caller answers for its handler.
                 Some(handler) => unsafe { builder.handler(&name, handler, body.data) },
-                None if body.is_inherited => builder.inherited(&name, body.function),
-                None => builder.function(&name, body.function),
+                None => match body.form {
+                    0 => builder.function(&name, body.function),
+                    1 => builder.function_for_base(&name, body.function),
+                    2 => builder.inherited(&name, body.function),
+                    other => return Err(Failure::Argument(format!("{other} is not a thunkit_body_form"))),
+                },
             }?;
         }
         Ok(destructor.into_iter().fold(builder, |builder, it| builder.destructor(it, data)).build()?)

@@ -6,8 +6,8 @@
 CLASSES
 
 extern "C" {
-A *new_in_cpp(), *new_in_rust();
-long plain_first(C *, long), plain_second(C *, long);
+A *new_in_cpp(), *new_with_thunk(), *new_in_rust();
+long plain_first(C *, long), plain_second(C *, long), second_for_base(B *, long);
 }
 
 #ifdef PEERS
@@ -17,14 +17,20 @@ struct InCpp : C {
   long second(long number) override { return number - c; }
 };
 
-A *new_in_cpp() {
-  C *object = new InCpp;
-  object->c = 1;
-  return object;
-}
+// g++ copies a small method into its thunk. This thunk must jump, as one to a function pointer must: the floor.
+static __attribute__((noipa)) long apart(C *self, long number) { return number - self->c; }
+
+struct WithThunk : InCpp {
+  long second(long number) override { return apart(this, number); }
+};
+
+static A *with_one(C *object) { return object->c = 1, object; }
+A *new_in_cpp() { return with_one(new InCpp); }
+A *new_with_thunk() { return with_one(new WithThunk); }
 
 long plain_first(C *self, long number) { return number + self->c; }
 long plain_second(C *self, long number) { return number - self->c; }
+long second_for_base(B *self, long number) { return number - static_cast<C *>(self)->c; }
 
 #else
 
@@ -79,13 +85,15 @@ int main(int argc, char **) {
   thunkit_declarations *declarations = thunkit_declarations_new(nullptr);
   REQUIRE(thunkit_declarations_add_classes(declarations, TEXT(CLASSES), nullptr));
   thunkit_class *c = thunkit_declarations_class(declarations, "C");
-  thunkit_body bodies[] = {{"first", (thunkit_function)plain_first, nullptr, nullptr, false},
-                           {"second", (thunkit_function)plain_second, nullptr, nullptr, false}};
+  thunkit_body bodies[] = {{"first", (thunkit_function)plain_first, nullptr, nullptr, {}},
+                           {"second", (thunkit_function)plain_second, nullptr, nullptr, {}}};
   thunkit_definition *definition = thunkit_definition_new(c, bodies, 2, nullptr, nullptr);
   C *made = (C *)thunkit_object_new(definition), *cpp = (C *)new_in_cpp();
-  A *rust = new_in_rust();
-  REQUIRE(made && thunkit_definition_size(definition) == sizeof(C));
-  made->c = 1;
+  bodies[1] = {"second", (thunkit_function)second_for_base, nullptr, nullptr, THUNKIT_FOR_BASE};
+  C *direct = (C *)thunkit_object_new(thunkit_definition_new(c, bodies, 2, nullptr, nullptr));
+  A *rust = new_in_rust(), *jumping = new_with_thunk();
+  REQUIRE(made && direct && thunkit_definition_size(definition) == sizeof(C));
+  made->c = direct->c = 1;
   const thunkit_offset_entry *tables[] = {thunkit_definition_offset_table(definition, "A", nullptr),
                                           thunkit_definition_offset_table(definition, "B", nullptr)};
   long (C::*pointers[])(long) = {&A::first, &B::second};
@@ -94,18 +102,22 @@ int main(int argc, char **) {
                      by_second<5>(made), by_offset<6>(1, (A *)made, tables), by_offset<7>(-1, (B *)made, tables + 1),
                      by_member_pointer<8>(1, cpp, pointers), by_member_pointer<9>(-1, cpp, pointers + 1),
                      by_thunkit<10>(1, cpp, thunkit_virtual_new(c, "first")),
-                     by_thunkit<11>(-1, cpp, thunkit_virtual_new(c, "second"))},
+                     by_thunkit<11>(-1, cpp, thunkit_virtual_new(c, "second")), by_first<12>(jumping),
+                     by_second<13>(jumping), by_first<14>(direct), by_second<15>(direct)},
                     10000, 1000);
   Table table(argc > 1 ? "A call under MDWE, in ns" : "A call, in ns", {"first base", "second base"});
   const char *names[] = {"g++ class", "Rust type", "run-time class, adjustor thunks", "run-time class, table of offsets",
-                         "g++ class, pointer to member", "g++ class, thunkit_virtual_call"};
-  for (size_t row = 0; row < 6; row++) table.add(names[row], {times[2 * row], times[2 * row + 1]});
+                         "g++ class, pointer to member", "g++ class, thunkit_virtual_call",
+                         "g++ class whose thunk jumps", "run-time class, functions for their bases"};
+  for (size_t row = 0; row < 8; row++) table.add(names[row], {times[2 * row], times[2 * row + 1]});
 
   print_targets_heading();
   at_most("Rust type, first base", times[2] / times[0], 1.1, "×");
   at_most("Rust type, second base", times[3] / times[1], 1.1, "×");
   at_most("run-time class, first base", times[4] / times[0], 1.3, "×");
   at_most("run-time class, second base", times[5] / times[1], 1.3, "×");
+  at_most("the same, beside a g++ thunk that jumps", times[5] / times[13], 1.3, "×");
+  at_most("the same, with a function for its base", times[15] / times[1], 1.3, "×");
 }
 
 #endif

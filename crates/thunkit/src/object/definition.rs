@@ -36,13 +36,21 @@ pub struct DefinitionBuilder {
     destructor: Option<(Destructor, *mut c_void)>,
 }
 
+/// What a function expects.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Form {
+    ForWhole,
+    ForBase,
+    Compiled,
+}
+
 impl DefinitionBuilder {
     /// With no functions yet.
     pub fn new(class: &Class) -> Self {
         Self { class: class.clone(), bodies: vec![], callbacks: vec![], destructor: None }
     }
 
-    fn add(mut self, name: &str, function: *const c_void, is_compiled: bool) -> Result<Self, Error> {
+    fn add(mut self, name: &str, function: *const c_void, form: Form) -> Result<Self, Error> {
         if function.is_null() {
             return Err(Error::Symbol(format!("the address of the function for `{name}` is null")));
         }
@@ -54,21 +62,36 @@ impl DefinitionBuilder {
                     members[0]
                 )));
             }
-            let this = if is_compiled { self.class.expected_this(member) } else { 0 };
-            self.bodies.push(Body { member: member.clone(), function, this, is_native: is_compiled });
+            let this = match form {
+                Form::ForWhole => 0,
+                Form::ForBase => member.offset,
+                Form::Compiled => self.class.expected_this(member),
+            };
+            self.bodies.push(Body {
+                member: member.clone(),
+                function,
+                this,
+                is_native: form == Form::Compiled,
+            });
         }
         Ok(self)
     }
 
     /// Gives a method a function.
     pub fn function(self, name: &str, function: *const c_void) -> Result<Self, Error> {
-        self.add(name, function, false)
+        self.add(name, function, Form::ForWhole)
+    }
+
+    /// The same, but `this` is the base that declares the method, so a call through that base needs no thunk.
+    pub fn function_for_base(self, name: &str, function: *const c_void) -> Result<Self, Error> {
+        self.class.member(name)?;
+        self.add(name, function, Form::ForBase)
     }
 
     /// Keeps a base's own function, as a C++ compiler made it. The name must say which base.
     pub fn inherited(self, name: &str, function: *const c_void) -> Result<Self, Error> {
         self.class.member(name)?;
-        self.add(name, function, true)
+        self.add(name, function, Form::Compiled)
     }
 
     /// The signature that a function for the method must have.

@@ -180,7 +180,7 @@ impl Outline {
     }
 
     const fn is_unknown(&self) -> bool {
-        self.is_named("IUnknown")
+        matches!(self.guid, Some(Guid::UNKNOWN))
     }
 
     /// How often a class occurs in it, and where it first does.
@@ -208,7 +208,14 @@ impl Outline {
 
     /// The offset of the `IUnknown` that stands for the object.
     pub(super) const fn identity(&self) -> Option<usize> {
-        if let (1.., offset) = self.find("IUnknown") { Some(offset) } else { None }
+        let mut index = 0;
+        while index < self.bases.len() {
+            if let Some(inner) = self.bases[index].identity() {
+                return Some(self.offsets[index] as usize + inner);
+            }
+            index += 1;
+        }
+        if self.is_unknown() { Some(0) } else { None }
     }
 
     fn lineage(&self, offset: u64) -> Lineage {

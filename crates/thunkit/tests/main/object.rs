@@ -128,6 +128,41 @@ impl TaskImpl for Divider {
 }
 
 #[test]
+fn a_repeated_base_has_its_own_fields_and_thunks() {
+    in_abi! {
+        class Early: Timer, Task {
+            order: i8 = 1;
+        }
+
+        class Late: Task {
+            order: i64 = 2;
+            override fn run(&self, divisor: i32) -> i32;
+        }
+    }
+
+    #[implement(Early, Late)]
+    struct Twice(i32);
+
+    impl TimerImpl for Twice {}
+
+    impl TaskImpl for Twice {
+        fn run(this: &This<Self>, divisor: i32) -> i32 {
+            this.0 / divisor
+        }
+    }
+
+    let twice = Object::new(Twice(12)).unwrap();
+    let (early, late) = (twice.base::<Early>(), twice.base::<Late>());
+    assert_eq!((early.order().get(), late.order().get()), (1, 2));
+    assert_eq!((early.base::<Task>().run(2), late.base::<Task>().run(3), late.run(4)), (6, 4, 3));
+    // SAFETY: it has type information.
+    unsafe {
+        assert!(std::ptr::eq(early.base::<Task>().dynamic_cast::<Late>().unwrap(), late));
+        assert!(twice.base::<Timer>().dynamic_cast::<Task>().is_none());
+    }
+}
+
+#[test]
 fn a_panic_does_not_leave_a_method() {
     let output =
         in_own_process(|| _ = panic::catch_unwind(|| Object::new(Divider(1)).unwrap().base::<Task>().run(0)));

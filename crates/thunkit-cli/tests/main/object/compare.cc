@@ -87,8 +87,8 @@ struct Comparison {
     for (const Part *part = kind.parts; part->path; part++)
       for (const Probe *probe = kinds[part->kind].probes; probe->name; probe++, n++) {
         names[n] = Joined(part->path, probe->name), stand_ins[n] = {probe->method, offset(*part)};
-        bodies[n] = {names[n].text, probe->function, nullptr, nullptr, false};
-        if (!probe->function || n % 3 == 0) bodies[n] = {names[n].text, nullptr, probe->handler, stand_ins + n, false};
+        bodies[n] = {names[n].text, probe->function, nullptr, nullptr, {}};
+        if (!probe->function || n % 3 == 0) bodies[n] = {names[n].text, nullptr, probe->handler, stand_ins + n, {}};
       }
     CHECK(definition = thunkit_definition_new(whole, bodies, n, note_end, &ended));
     CHECK(thunkit_definition_size(definition) == kind.size && (ours = (char *)thunkit_object_new(definition)));

@@ -30,7 +30,7 @@ static thunkit_class *class_of(const char *text, const char *name) {
   return found;
 }
 
-template <class F> thunkit_body body(const char *method, F function) { return {method, (thunkit_function) + function, nullptr, nullptr, false}; }
+template <class F> thunkit_body body(const char *method, F function) { return {method, (thunkit_function) + function, nullptr, nullptr, {}}; }
 
 static int ended;
 static void end(void *, void *) { ended++; }
@@ -84,7 +84,7 @@ TEST(exceptions_pass_through_every_kind_of_entry) {
   thunkit_body bodies[] = {
       body("direct", [] { throw 1; }), body("adjusted", [] { throw 2; }), body("covariant", [] { throw 3; }),
       body("bridged", [] { throw 4; }),
-      {"handled", nullptr, [](const thunkit_signature *, void *, void **, void *) { throw 5; }, nullptr, false}};
+      {"handled", nullptr, [](const thunkit_signature *, void *, void **, void *) { throw 5; }, nullptr, {}}};
   thunkit_definition *definition = thunkit_definition_new(whole, bodies, 5, [](void *, void *) { throw 6; }, nullptr);
   Thrower *object = (Thrower *)thunkit_object_new(definition);
   thunkit_virtual *bridged = thunkit_virtual_new(whole, "bridged");
@@ -112,7 +112,7 @@ extern "C" void counter_next() __asm__("_ZN7Counter4nextEv");
 
 TEST(a_base_keeps_its_own_function_and_objects_live_in_any_memory) {
   thunkit_class *whole = class_of(COUNTERS, "Labelled");
-  thunkit_body kept = {"Counter::next", counter_next, nullptr, nullptr, true};
+  thunkit_body kept = {"Counter::next", counter_next, nullptr, nullptr, THUNKIT_INHERITED};
   thunkit_definition *definition = thunkit_definition_new(whole, &kept, 1, end, nullptr);
   alignas(Labelled) static char memory[sizeof(Labelled) + 1];
   CHECK(!thunkit_object_construct(definition, memory + 1) && thunkit_object_construct(definition, memory));
@@ -122,6 +122,13 @@ TEST(a_base_keeps_its_own_function_and_objects_live_in_any_memory) {
   CHECK(ended == 1 && thunkit_object_construct(definition, memory) && object->next() == 1);
   thunkit_object_destroy(definition, memory);
   CHECK(ended == 2);
+  thunkit_definition_free(definition);
+
+  thunkit_body direct = body("next", [](Counter *self) { return self->count -= 2; });
+  direct.form = THUNKIT_FOR_BASE;
+  CHECK(thunkit_object_construct(definition = thunkit_definition_new(whole, &direct, 1, nullptr, nullptr), memory));
+  CHECK(object->next() == -2 && object->count == -2 && **(thunkit_function **)(Counter *)object == direct.function);
+  thunkit_object_destroy(definition, memory);
   thunkit_definition_free(definition), thunkit_class_free(whole);
 }
 
