@@ -17,8 +17,8 @@ struct InCpp : C {
   long second(long number) override { return number - c; }
 };
 
-// g++ copies a small method into its thunk. This thunk must jump, as one to a function pointer must: the floor.
-static __attribute__((noipa)) long apart(C *self, long number) { return number - self->c; }
+// g++ copies a small method into its thunk. This thunk jumps through a pointer, as a slot does: the floor.
+static long (*volatile apart)(C *, long) = plain_second;
 
 struct WithThunk : InCpp {
   long second(long number) override { return apart(this, number); }
@@ -108,7 +108,7 @@ int main(int argc, char **) {
   Table table(argc > 1 ? "A call under MDWE, in ns" : "A call, in ns", {"first base", "second base"});
   const char *names[] = {"g++ class", "Rust type", "run-time class, adjustor thunks", "run-time class, table of offsets",
                          "g++ class, pointer to member", "g++ class, thunkit_virtual_call",
-                         "g++ class whose thunk jumps", "run-time class, functions for their bases"};
+                         "g++ thunk to a function pointer", "run-time class, functions for their bases"};
   for (size_t row = 0; row < 8; row++) table.add(names[row], {times[2 * row], times[2 * row + 1]});
 
   print_targets_heading();
@@ -116,7 +116,7 @@ int main(int argc, char **) {
   at_most("Rust type, second base", times[3] / times[1], 1.1, "×");
   at_most("run-time class, first base", times[4] / times[0], 1.3, "×");
   at_most("run-time class, second base", times[5] / times[1], 1.3, "×");
-  at_most("the same, beside a g++ thunk that jumps", times[5] / times[13], 1.3, "×");
+  at_most("the same, beside g++'s thunk to a function pointer", times[5] / times[13], 1.3, "×");
   at_most("the same, with a function for its base", times[15] / times[1], 1.3, "×");
 }
 
