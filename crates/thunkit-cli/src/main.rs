@@ -10,6 +10,7 @@ mod files;
 mod install;
 #[cfg(target_os = "linux")]
 mod run;
+mod stubs;
 
 use std::ffi::{OsString, c_int};
 use std::io::{self, Write};
@@ -40,6 +41,9 @@ enum Command {
         #[arg(required = true, trailing_var_arg = true, value_hint = ValueHint::CommandWithArguments)]
         command: Vec<OsString>,
     },
+    /// Write a static archive that loads a shared library at its first call
+    #[command(after_help = stubs::HELP)]
+    Stubs(stubs::Options),
     /// Write the libraries, their headers and pkg-config files under a prefix
     Install {
         /// Where to install, such as /usr/local or ~/.local
@@ -64,6 +68,7 @@ extern "C" fn main() -> c_int {
         }
         #[cfg(target_os = "linux")]
         Command::Run { stats, command } => (run::run(&command, stats), 125),
+        Command::Stubs(options) => (stubs::stubs(&options).map(|()| 0), 1),
         Command::Install { prefix } => (install::install(&prefix).map(|()| 0), 1),
         Command::Completions { shell } => {
             let mut script = Vec::new();

@@ -20,6 +20,7 @@ mod counters;
 mod hot;
 mod interpret;
 pub mod layout;
+pub mod link;
 mod policy;
 mod prepared;
 mod slots;

@@ -14,6 +14,7 @@ mod encode;
 mod frames;
 pub mod geometry;
 mod leaves;
+pub(crate) mod link;
 mod slots;
 mod tail;
 

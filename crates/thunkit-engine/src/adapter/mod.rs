@@ -161,6 +161,7 @@ impl Hasher for Mixer {
 struct Header {
     /// The room while the target runs, and otherwise null.
     armed_room: *mut u8,
+    /// Null in a link's counted frame, which gives the other two words a meaning of its own.
     plan: *const Adapting<'static>,
     record: *const Closure,
 }
@@ -175,6 +176,9 @@ pub(crate) unsafe fn unwind(frame_pointer: *mut c_void) {
     unsafe {
         let header = &mut *frame_pointer.cast::<Header>().sub(1);
         let room = core::mem::take(&mut header.armed_room);
+        if header.plan.is_null() {
+            return crate::link::leave(header.record.cast(), room.cast());
+        }
         let outline = &(*header.plan).program.outline;
         if !room.is_null() && outline.is_guarded {
             let word = |index: u32| *(*header.record).context.cast::<*mut c_void>().add(index as usize);

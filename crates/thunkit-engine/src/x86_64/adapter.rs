@@ -52,6 +52,8 @@ macro_rules! finish {
     };
 }
 
+pub(super) use {finish, start};
+
 /// `SAVES` is a [`Saves`], and `CALLS` a [`Calls`].
 #[unsafe(naked)]
 unsafe extern "C" fn framed<const SAVES: u8, const CALLS: u8>() {

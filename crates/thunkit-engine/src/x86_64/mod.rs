@@ -15,6 +15,7 @@ mod encode;
 mod frames;
 pub mod geometry;
 mod leaves;
+pub(crate) mod link;
 mod processor;
 mod slots;
 mod tail;

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 use std::error::Error;
-use std::ffi::{CStr, OsStr, OsString, c_char};
+use std::ffi::{CStr, CString, OsStr, OsString, c_char, c_void};
 use std::os::unix::ffi::OsStrExt;
 use std::{env, fs, iter, ptr};
 
@@ -24,6 +24,27 @@ pub unsafe fn open(name: &OsStr) -> Result<libloading::Library, String> {
         let own_prefix = format!("{}: cannot open shared object file: No such file", name.display());
         if reason.starts_with(&own_prefix) { String::new() } else { reason }
     })
+}
+
+pub fn if_loaded(name: &OsStr) -> Option<libloading::Library> {
+    // SAFETY: nothing is loaded, so nothing runs.
+    unsafe { Library::open(Some(name), RTLD_NOW | libc::RTLD_NOLOAD) }.ok().map(Into::into)
+}
+
+/// Lends the loader's handle of a library that is loaded.
+fn with_handle<T>(name: &OsStr, work: impl FnOnce(*mut c_void) -> T) -> Option<T> {
+    let handle = Library::from(if_loaded(name)?).into_raw();
+    // SAFETY: it is the handle that was just given up.
+    let _library = unsafe { Library::from_raw(handle) };
+    Some(work(handle))
+}
+
+/// Looks up `name@VERSION` or `name@@VERSION` in a loaded library.
+pub fn versioned(library: &OsStr, symbol: &str) -> Option<*mut c_void> {
+    let (name, version) = symbol.split_once('@')?;
+    let (name, version) = (CString::new(name).ok()?, CString::new(version.trim_start_matches('@')).ok()?);
+    // SAFETY: the handle is open, and the others are strings.
+    with_handle(library, |handle| unsafe { libc::dlvsym(handle, name.as_ptr(), version.as_ptr()) })
 }
 
 /// `m` of `libm.so.6`, `libm` or `-lm`.
@@ -89,12 +110,11 @@ pub fn suggestion(name: &OsStr) -> Option<String> {
 pub fn exports(name: &OsStr) -> Vec<String> {
     let read = || {
         // SAFETY: the library is loaded already. The second word of its `link_map` is its path.
-        let bytes = unsafe {
-            let handle = Library::open(Some(name), RTLD_NOW | libc::RTLD_NOLOAD).ok()?.into_raw();
-            let (_library, mut map) = (Library::from_raw(handle), ptr::null::<[*const c_char; 2]>());
+        let bytes = with_handle(name, |handle| unsafe {
+            let mut map = ptr::null::<[*const c_char; 2]>();
             libc::dlinfo(handle, libc::RTLD_DI_LINKMAP, (&raw mut map).cast());
-            fs::read(OsStr::from_bytes(CStr::from_ptr(map.as_ref()?[1]).to_bytes())).ok()?
-        };
+            fs::read(OsStr::from_bytes(CStr::from_ptr(map.as_ref()?[1]).to_bytes())).ok()
+        })??;
         let file = NativeElfFile::<&[u8]>::parse(&bytes).ok()?;
         let defined = file.dynamic_symbols().filter(|symbol| !symbol.is_undefined());
         Some(defined.flat_map(|symbol| symbol.name()).map(Into::into).collect())

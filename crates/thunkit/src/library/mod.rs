@@ -46,11 +46,21 @@ impl Library {
         Err(Error::Library(format!("cannot open `{}`: {reason}", name.display())))
     }
 
-    /// The address of a symbol.
-    pub fn symbol(&self, name: &str) -> Result<*mut c_void, Error> {
+    /// The library of this path or file name, if the process has it loaded.
+    pub(crate) fn if_loaded(name: &OsStr) -> Option<Self> {
+        Some(Self(Arc::new(Loaded { handle: system::if_loaded(name)?, name: name.into() })))
+    }
+
+    /// [`Self::symbol`], without the cost of an explanation.
+    pub(crate) fn find(&self, name: &str) -> Option<*mut c_void> {
         // SAFETY: any symbol can be taken as an address.
-        let found = unsafe { self.0.handle.get::<*mut c_void>(name) };
-        found.ok().map(|symbol| *symbol).filter(|address| !address.is_null()).ok_or_else(|| {
+        let found = unsafe { self.0.handle.get::<*mut c_void>(name) }.ok().map(|symbol| *symbol);
+        found.or_else(|| system::versioned(&self.0.name, name)).filter(|address| !address.is_null())
+    }
+
+    /// The address of a symbol. On Linux, `name@VERSION` asks for one version of it.
+    pub fn symbol(&self, name: &str) -> Result<*mut c_void, Error> {
+        self.find(name).ok_or_else(|| {
             let hint =
                 nearest(name, system::exports(&self.0.name)).map(|near| format!("; did you mean `{near}`?"));
             Error::Symbol(format!(

@@ -1,7 +1,7 @@
 //! Finding libraries on Windows.
 
 use std::error::Error;
-use std::ffi::{OsStr, OsString};
+use std::ffi::{OsStr, OsString, c_void};
 use std::path::{self, Path, PathBuf};
 use std::{env, fs, io};
 
@@ -33,6 +33,15 @@ pub unsafe fn open(name: &OsStr) -> Result<libloading::Library, String> {
             _ => error.source().map_or(error.to_string(), ToString::to_string),
         }
     })
+}
+
+pub fn if_loaded(name: &OsStr) -> Option<libloading::Library> {
+    Library::open_already_loaded(name).ok().map(Into::into)
+}
+
+/// Symbols have no versions here.
+pub fn versioned(_library: &OsStr, _symbol: &str) -> Option<*mut c_void> {
+    None
 }
 
 /// The files that a name may mean, the likeliest first. MinGW's libraries start with `lib`.
