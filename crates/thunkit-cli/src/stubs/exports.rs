@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, bail, ensure};
 use object::elf::{self, FileHeader64};
 use object::read::elf::{Dyn, FileHeader, SectionHeader, Sym};
-use object::{Architecture, LittleEndian, SectionIndex};
+use object::{LittleEndian, SectionIndex};
 
 /// What the binder calls. A stub for one of these would call itself.
 const NEEDED: [&str; 8] =
@@ -16,7 +16,7 @@ pub struct Function<'a> {
 }
 
 pub struct Library<'a> {
-    pub architecture: Architecture,
+    pub machine: elf::Machine,
     pub soname: Option<&'a [u8]>,
     pub functions: Vec<Function<'a>>,
     pub data: Vec<&'a [u8]>,
@@ -54,11 +54,11 @@ pub fn read(bytes: &[u8]) -> Result<Library<'_>> {
 
 fn read_elf(bytes: &[u8]) -> Result<Library<'_>> {
     let (header, endian) = (FileHeader64::<LittleEndian>::parse(bytes)?, LittleEndian);
-    let architecture = match header.e_machine(endian) {
-        elf::EM_X86_64 => Architecture::X86_64,
-        elf::EM_AARCH64 => Architecture::Aarch64,
-        other => bail!("it is for another processor ({other:?}), and stubs are for x86-64 and AArch64"),
-    };
+    let machine = header.e_machine(endian);
+    ensure!(
+        [elf::EM_X86_64, elf::EM_AARCH64].contains(&machine),
+        "it is for another processor ({machine:?}), and stubs are for x86-64 and AArch64"
+    );
     ensure!(header.e_type(endian) != elf::ET_REL, "it is an object file, not a shared library");
     ensure!(header.e_type(endian) == elf::ET_DYN, "it is a program, not a shared library");
     let sections = header.sections(endian, bytes)?;
@@ -66,7 +66,7 @@ fn read_elf(bytes: &[u8]) -> Result<Library<'_>> {
         sections.dynamic(endian, bytes)?.context("it has no dynamic section, or no section headers")?;
     let names = sections.strings(endian, bytes, names)?;
     let mut library =
-        Library { architecture, soname: None, functions: Vec::new(), data: Vec::new(), needed: Vec::new() };
+        Library { machine, soname: None, functions: Vec::new(), data: Vec::new(), needed: Vec::new() };
     for entry in dynamic {
         match entry.d_tag(endian) {
             elf::DT_SONAME => library.soname = Some(entry.string(endian, names)?),

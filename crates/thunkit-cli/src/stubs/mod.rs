@@ -12,6 +12,7 @@
 mod archive;
 mod exports;
 mod members;
+mod relocatable;
 
 use std::ffi::OsString;
 use std::fs;
