@@ -6,8 +6,17 @@ use object::read::elf::{Dyn, FileHeader, SectionHeader, Sym};
 use object::{LittleEndian, SectionIndex};
 
 /// What the binder calls. A stub for one of these would call itself.
-const NEEDED: [&str; 8] =
-    ["__errno_location", "abort", "dlerror", "dlopen", "dlsym", "dlvsym", "dprintf", "thunkit_stubs_missing"];
+const NEEDED: [&str; 9] = [
+    "__errno_location",
+    "__x86_get_cpuid_feature_leaf",
+    "abort",
+    "dlerror",
+    "dlopen",
+    "dlsym",
+    "dlvsym",
+    "dprintf",
+    "thunkit_stubs_missing",
+];
 
 pub struct Function<'a> {
     pub name: &'a [u8],

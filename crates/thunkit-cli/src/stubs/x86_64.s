@@ -14,9 +14,17 @@
 
 	.set RTLD_LAZY_GLOBAL, 0x101
 	.set VECTORS, 0x46		# for xsave: the three parts of vector registers 0 to 15
+	.set UPPER_PARTS, 0x44
+	.set LEAF_1, 0			# as <sys/platform/x86.h> numbers them
+	.set LEAF_D_1, 3
+	.set OSXSAVE, 27		# of ecx in the first
+	.set XGETBV_1, 2		# of eax in the second
+# The values of `saving`, which is 0 at first. The one after WIDE says that xgetbv tells which parts are in use.
+	.set NARROW, 1
+	.set WIDE, 2
 
 	.intel_syntax noprefix
-	.weak thunkit_stubs_missing
+	.weak thunkit_stubs_missing, __x86_get_cpuid_feature_leaf
 
 	.macro function name
 	.p2align 4
@@ -151,11 +159,45 @@
 	call abort@PLT
 	end resolve
 
-# Entered from a stub, with its record in r11. It keeps every argument register and errno.
+# Sets `saving`. It leaves the vectors alone, and asks glibc if it can, since a hypervisor makes cpuid slow.
+	function probe
+	save rbx
+	cmp qword ptr [rip + __x86_get_cpuid_feature_leaf@GOTPCREL], 0
+	jne 1f
+	mov eax, 1
+	cpuid
+	xor ebx, ebx
+	jmp 2f
+1:	mov edi, LEAF_D_1
+	call [rip + __x86_get_cpuid_feature_leaf@GOTPCREL]
+	mov ebx, [rax]
+	mov edi, LEAF_1
+	call [rip + __x86_get_cpuid_feature_leaf@GOTPCREL]
+	mov ecx, [rax + 8]
+2:	mov al, NARROW
+	bt ecx, OSXSAVE
+	jnc 3f
+	bt ebx, XGETBV_1
+	adc al, WIDE - NARROW
+3:	mov [rip + saving], al
+	restore rbx
+	ret
+	end probe
+
+# Sets the zero flag if the vectors' upper parts are all clean.
+	.macro test_upper_parts
+	mov ecx, 1
+	xgetbv
+	test al, UPPER_PARTS
+	.endm
+
+# Entered from a stub, with its record in r11. It keeps every argument register and errno. xsave takes as long
+# as the rest of a binding, so it runs only if the vectors may have upper parts.
 #
 #   rbp - 72    rax, rcx, rdx, rsi, rdi, r8, r9, r10, r11
 #   rbp - 80    the address of errno
-#   rbp - 88    its value
+#   rbp - 84    its value
+#   rbp - 88    whether xsave ran
 #   rsp         the vectors
 	hidden __thunkit_stubs_bind
 	save rbp
@@ -168,19 +210,19 @@
 	and rsp, -64
 	cmp byte ptr [rip + saving], 0
 	jne 1f
-	mov r8, rbx
-	mov eax, 1
-	cpuid
-	mov rbx, r8
-	shr ecx, 27			# OSXSAVE
-	and ecx, 1
-	inc ecx
-	mov [rip + saving], cl
-1:	cmp byte ptr [rip + saving], 2
-	je 2f
-	fxsave [rsp]
+	call probe
+1:	mov byte ptr [rbp - 88], 0
+	cmp byte ptr [rip + saving], WIDE
+	jb 21f
+	je 22f
+	test_upper_parts
+	jnz 22f
+21:	.irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
+	movaps [rsp + 16 * \n], xmm\n
+	.endr
 	jmp 3f
-2:	xor eax, eax
+22:	mov byte ptr [rbp - 88], 1
+	xor eax, eax
 	lea rdi, [rsp + 512]
 	mov ecx, 8
 	rep stosq
@@ -190,18 +232,25 @@
 3:	call __errno_location@PLT
 	mov [rbp - 80], rax
 	mov eax, [rax]
-	mov [rbp - 88], eax
+	mov [rbp - 84], eax
 	mov rdi, [rbp - 72]
 	call resolve
 	mov r11, rax
 	mov rcx, [rbp - 80]
-	mov eax, [rbp - 88]
+	mov eax, [rbp - 84]
 	mov [rcx], eax
-	cmp byte ptr [rip + saving], 2
-	je 4f
-	fxrstor [rsp]
+	cmp byte ptr [rbp - 88], 0
+	jne 42f
+	cmp byte ptr [rip + saving], NARROW
+	je 41f
+	test_upper_parts
+	jz 41f
+	vzeroupper
+41:	.irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
+	movaps xmm\n, [rsp + 16 * \n]
+	.endr
 	jmp 5f
-4:	xor edx, edx
+42:	xor edx, edx
 	mov eax, VECTORS
 	xrstor [rsp]
 5:	lea rsp, [rbp - 64]
@@ -213,7 +262,6 @@
 	jmp r11
 	end __thunkit_stubs_bind
 
-# 0 until the processor is asked. Then 2 if it has xsave, or else 1.
 	.lcomm saving, 1
 
 	.section .rodata

@@ -21,6 +21,8 @@ use crate::adapter::{Calls, ROOM, interpret, offset};
 use crate::layout::offset::PLAN;
 use crate::{Code, epilogue, os, prologue};
 
+/// `mov xzr, x29`, which follows the call of a guarded frame's target, and nothing else.
+pub const AFTER_GUARDED_CALL: u32 = 0xaa1d_03ff;
 pub const DWARF_FRAME_POINTER: i32 = 29;
 
 /// `CALLS` is a [`Calls`].

@@ -2,6 +2,7 @@
 
 use core::arch::{asm, naked_asm};
 
+use super::adapter::AFTER_GUARDED_CALL;
 use super::geometry::STACK_ARGUMENTS;
 use crate::link::{BUCKET_BITS, HASH_FACTOR, Reason, offset};
 use crate::{epilogue, os, prologue};
@@ -106,7 +107,7 @@ pub(crate) unsafe extern "C" fn counted<const COPIES: bool>() {
         "mov sp, x12; add x12, x29, {arguments}",
         "3: subs x10, x10, 8; ldr x11, [x12, x10]; str x11, [sp, x10]; b.ne 3b",
         ".endif",
-        "add x16, x17, {callee}; ldar x16, [x16]; blr x16",
+        "add x16, x17, {callee}; ldar x16, [x16]; blr x16; .inst {marker}",
         "ldur x10, [x29, -8]; ldur x11, [x29, -24]",
         "ldr x12, [x10, {clock}]; add x12, x12, 1; str x12, [x10, {clock}]; str x12, [x11, {left_at}]",
         "ldr x12, [x11]; sub x12, x12, 1; stlr x12, [x11]",
@@ -129,6 +130,7 @@ pub(crate) unsafe extern "C" fn counted<const COPIES: bool>() {
         clock = const offset::CLOCK,
         left_at = const offset::LEFT_AT,
         stranger = sym binder::<{ Reason::Stranger as u32 }>,
+        marker = const AFTER_GUARDED_CALL,
         personality = sym os::personality,
     )
 }

@@ -175,10 +175,10 @@ pub(crate) unsafe fn unwind(frame_pointer: *mut c_void) {
     // start with the hooks' words, which are too many to be in the record itself.
     unsafe {
         let header = &mut *frame_pointer.cast::<Header>().sub(1);
-        let room = core::mem::take(&mut header.armed_room);
         if header.plan.is_null() {
-            return crate::link::leave(header.record.cast(), room.cast());
+            return crate::link::leave(header.record.cast(), core::mem::take(&mut header.armed_room).cast());
         }
+        let room = core::mem::take(&mut header.armed_room);
         let outline = &(*header.plan).program.outline;
         if !room.is_null() && outline.is_guarded {
             let word = |index: u32| *(*header.record).context.cast::<*mut c_void>().add(index as usize);

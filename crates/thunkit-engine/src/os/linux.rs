@@ -26,10 +26,14 @@ pub(crate) fn page_size() -> usize {
 /// They lie near this code if they can, because processors predict short jumps better. The kernel's own
 /// choice is near a shared library, but not near an executable.
 pub(crate) fn map(len: usize) -> Option<NonNull<u8>> {
-    const GAP: usize = 256 << 20;
+    unsafe extern "C" {
+        /// The lowest address of the file that this code is in.
+        #[link_name = "__ehdr_start"]
+        safe static IMAGE: u8;
+    }
     static MAPPED: AtomicUsize = AtomicUsize::new(0);
-    let distance = MAPPED.fetch_add(len, Relaxed).saturating_add(len + GAP);
-    let hint = ((&raw const MAPPED).addr() & !0xffff).saturating_sub(distance);
+    let distance = MAPPED.fetch_add(len, Relaxed).saturating_add(len);
+    let hint = ((&raw const IMAGE).addr() & !0xffff).saturating_sub(distance);
     let access = ProtFlags::READ | ProtFlags::WRITE;
     // SAFETY: without `MAP_FIXED` the hint replaces nothing.
     let pages =

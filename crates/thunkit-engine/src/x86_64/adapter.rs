@@ -24,6 +24,8 @@ use crate::{Code, call_rust, cfi, os, seh};
 
 /// From the frame pointer down to the fixed room.
 pub const HEADER: usize = 240;
+/// A `nop` that follows the call of a guarded frame's target, and nothing else.
+pub const AFTER_GUARDED_CALL: u32 = 0x7f40_1f0f;
 #[cfg(unix)]
 pub const DWARF_FRAME_POINTER: i32 = 6;
 

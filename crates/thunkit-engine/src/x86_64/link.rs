@@ -3,7 +3,7 @@
 use core::arch::{asm, naked_asm};
 use core::sync::atomic::AtomicU8;
 
-use super::adapter::{HEADER, finish, start};
+use super::adapter::{AFTER_GUARDED_CALL, HEADER, finish, start};
 use super::frames::jump;
 use crate::link::{BUCKET_BITS, FREE_ROOM, HASH_FACTOR, Reason, offset};
 use crate::{call_rust, cfi, os, seh};
@@ -121,7 +121,7 @@ pub(crate) unsafe extern "C" fn counted<const COPIES: bool>() {
         "mov [rbp - 32], rax; neg rax; add rax, rsp; and rax, r10; sub rsp, rax; mov rax, [rbp - 32]",
         "3: push qword ptr [rbp + rax + 8]; sub rax, 8; jnz 3b",
         ".endif",
-        "call [r11 + {callee}]",
+        "call [r11 + {callee}]; .long {marker}",
         "mov r10, [rbp - 8]; mov r11, [rbp - 24]",
         "mov rcx, [r10 + {clock}]; inc rcx; mov [r10 + {clock}], rcx; mov [r11 + {left_at}], rcx; dec qword ptr [r11]",
         finish!("ret;"),
@@ -143,6 +143,7 @@ pub(crate) unsafe extern "C" fn counted<const COPIES: bool>() {
         clock = const offset::CLOCK,
         left_at = const offset::LEFT_AT,
         stranger = sym binder::<{ Reason::Stranger as u32 }>,
+        marker = const AFTER_GUARDED_CALL,
         personality = sym os::personality,
     )
 }

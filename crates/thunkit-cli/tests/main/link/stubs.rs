@@ -129,9 +129,16 @@ fn a_first_call_keeps_its_arguments_and_waits_for_the_constructor() {
         .unwrap();
     cc(&folder, &[], &["absent.c", "-shared", "-o", "absent.so"]);
     stubs(&folder, &["absent.so", "-o", "absent.a", "--load", "lib nowhere@%s.so"]).succeeds();
-    cc(&folder, &["check.c", "stubs/first_calls.c"], &["-rdynamic", "lazy.a", "absent.a", "-o", "first"]);
-    for test in ["arguments", "threads"] {
-        run_c_test(run(&folder, "first").arg(test).args(support::hardened()), "auto");
+    // The second is as with a glibc that does not tell the processor's features.
+    for flag in ["-pthread", "-Wl,--wrap=__x86_get_cpuid_feature_leaf"] {
+        cc(
+            &folder,
+            &["check.c", "stubs/first_calls.c"],
+            &["-rdynamic", flag, "lazy.a", "absent.a", "-o", "first"],
+        );
+        for test in ["arguments", "threads"] {
+            run_c_test(run(&folder, "first").arg(test).args(support::hardened()), "auto");
+        }
     }
 }
 
