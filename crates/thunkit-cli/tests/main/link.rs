@@ -9,7 +9,8 @@ use std::sync::LazyLock;
 use crate::support::{self, Run, TARGET, c_test_program, compiler, source};
 
 static PROGRAM: LazyLock<PathBuf> = LazyLock::new(|| {
-    let program = c_test_program("link", &["-lthunkit"]);
+    let threads = if TARGET.is_windows() { "-l:libwinpthread.a" } else { "-lpthread" };
+    let program = c_test_program("link", &["-lthunkit", threads]);
     let (folder, libraries) = (program.parent().unwrap(), source("tests/main/c/link/libraries"));
     let build = |file: &str, library: &str, flags: &[&str]| {
         let mut cc = compiler("cc");
