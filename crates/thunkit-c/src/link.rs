@@ -36,8 +36,8 @@ impl Data {
 }
 
 fn path(text: Text<'_>) -> OsString {
-    // SAFETY: on Unix any bytes will do.
     if cfg!(unix) {
+        // SAFETY: on Unix any bytes will do.
         unsafe { OsStr::from_encoded_bytes_unchecked(text.bytes()) }.into()
     } else {
         (&*text.text()).into()

@@ -194,18 +194,13 @@ impl Set {
                 self.report(Change::Loaded, module);
             }
         }
-        let known = module.state().functions.get(entry).copied();
-        known.map_or_else(
-            // The call comes from its own constructors, so the loader has it.
-            // SAFETY: as whoever made the set promised.
-            || {
-                Ok(unsafe { Library::open(&module.path) }?
-                    .symbol(module.table.symbol(entry))?
-                    .cast_const()
-                    .cast())
-            },
-            Ok,
-        )
+        if let Some(&function) = module.state().functions.get(entry) {
+            return Ok(function);
+        }
+        // The call comes from its own constructors, so the loader has it.
+        // SAFETY: as whoever made the set promised.
+        let library = unsafe { Library::open(&module.path) }?;
+        Ok(library.symbol(module.table.symbol(entry))?.cast_const().cast())
     }
 
     pub fn trim(&self) {

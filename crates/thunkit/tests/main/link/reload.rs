@@ -225,8 +225,8 @@ fn entries_are_checked_and_hooks_may_come_later() {
     assert_eq!((project.call("add"), project.module.reload(), project.call("add")), (1, Ok(21), 2));
     assert!(project.module.address("versoin").unwrap_err().to_string().ends_with("did you mean `version`?"));
 
-    // SAFETY: it is harmless.
     let error = |entries: Vec<Entry>| {
+        // SAFETY: it is harmless.
         unsafe { Module::open(project.module.path(), entries) }.unwrap_err().to_string()
     };
     assert!(error(vec!["add".into()]).contains("`add` has no signature"));
