@@ -41,7 +41,9 @@ pub const CLOSED: Code = arch::link::binder::<{ Reason::Closed as u32 }> as Code
 /// The record of an entry. It fits a [`Closure`]'s cell, and is reached as one is.
 #[repr(C)]
 pub struct Link {
-    unused: [u8; FRAME],
+    /// What it is bound to, for an architecture whose slot cannot jump straight there.
+    function: AtomicPtr<()>,
+    unused: [u8; FRAME - size_of::<Code>()],
     /// Where the slot jumps.
     pub target: AtomicPtr<()>,
     /// What a counted frame calls.
@@ -57,12 +59,19 @@ impl Link {
     /// An unbound link.
     pub const fn new(resolver: Resolver, data: *const ()) -> Self {
         Self {
-            unused: [0; FRAME],
+            function: AtomicPtr::new(core::ptr::null_mut()),
+            unused: [0; _],
             target: AtomicPtr::new(UNBOUND.cast_mut()),
             callee: AtomicPtr::new(CLOSED.cast_mut()),
             resolver,
             data: AtomicPtr::new(data.cast_mut()),
         }
+    }
+
+    /// Makes its slot a jump to a function.
+    pub fn bind(&self, function: Code) {
+        self.function.store(function.cast_mut(), Relaxed);
+        self.target.store(arch::link::target_for(function).cast_mut(), Release);
     }
 }
 

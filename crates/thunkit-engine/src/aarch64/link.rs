@@ -5,7 +5,7 @@ use core::arch::{asm, naked_asm};
 use super::adapter::AFTER_GUARDED_CALL;
 use super::geometry::STACK_ARGUMENTS;
 use crate::link::{BUCKET_BITS, HASH_FACTOR, Reason, offset};
-use crate::{epilogue, os, prologue};
+use crate::{Code, epilogue, os, prologue};
 
 /// Whether a thread's loads are seen in the order of its program.
 pub const ORDERS_LOADS: bool = false;
@@ -21,6 +21,11 @@ macro_rules! link_stub {
             target = const $crate::link::TARGET,
         )
     };
+}
+
+/// The target of a link that is bound to a function.
+pub(crate) fn target_for(function: Code) -> Code {
+    function
 }
 
 /// An address that no other live thread has.

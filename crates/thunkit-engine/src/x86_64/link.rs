@@ -6,7 +6,7 @@ use core::sync::atomic::AtomicU8;
 use super::adapter::{AFTER_GUARDED_CALL, HEADER, finish, start};
 use super::frames::jump;
 use crate::link::{BUCKET_BITS, FREE_ROOM, HASH_FACTOR, Reason, offset};
-use crate::{call_rust, cfi, os, seh};
+use crate::{Code, call_rust, cfi, os, seh};
 
 /// Whether a thread's loads are seen in the order of its program.
 pub const ORDERS_LOADS: bool = true;
@@ -32,6 +32,11 @@ macro_rules! own_block {
     () => {
         concat!(cfi!("fs:[0]"), seh!("gs:[0x30]"))
     };
+}
+
+/// The target of a link that is bound to a function.
+pub(crate) fn target_for(function: Code) -> Code {
+    function
 }
 
 /// An address that no other live thread has.

@@ -171,7 +171,7 @@ impl Imports {
                 }
             };
             if is_final {
-                link.target.store(function.cast_mut(), Release);
+                link.bind(function);
             }
             function
         })

@@ -125,7 +125,7 @@ impl Table {
 
     /// Makes each entry a jump to its function.
     pub fn bind(&self, functions: &[Code]) {
-        self.links().zip(functions).for_each(|(link, code)| link.target.store(code.cast_mut(), Release));
+        self.links().zip(functions).for_each(|(link, &code)| link.bind(code));
     }
 
     /// Makes each entry count its calls. They start closed.

@@ -92,9 +92,20 @@ static void check_own(function (*find)(const char *)) {
   if (HAS_SVE) CHECK(call_widest(find("widest")) == 0);
 }
 #else
-static void spoil(void) {}
-static void check_own(function (*find)(const char *)) { (void)find; }
-#define OWN(X)
+__attribute__((regparm(3))) static int in_registers(int a, int b, int c) { return 100 * a + 10 * b + c; }
+typedef float vector __attribute__((vector_size(16)));
+static float wide(vector a, vector b) { return 10 * a[3] + b[2]; }
+
+static void spoil(void) {
+  __asm__ volatile("xor %%ecx, %%ecx; xor %%edx, %%edx; pxor %%xmm0, %%xmm0; pxor %%xmm1, %%xmm1" ::
+                       : "ecx", "edx", "xmm0", "xmm1");
+}
+#define OWN(X) X(in_registers) X(wide)
+
+static void check_own(function (*find)(const char *)) {
+  CHECK(((__typeof__(&in_registers))find("in_registers"))(1, 2, 3) == 123);
+  CHECK(((__typeof__(&wide))find("wide"))((vector){1, 2, 3, 4}, (vector){5, 6, 7, 8}) == 47);
+}
 #endif
 
 #define EVERY(X) X(mixed) X(variadic) X(by_address) OWN(X)
