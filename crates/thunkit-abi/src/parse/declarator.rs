@@ -249,7 +249,9 @@ impl Parser<'_> {
     }
 
     fn parameter_declaration(&mut self) -> Parsed<Parameter> {
+        let first = self.at;
         let (span, (flow, mode)) = (self.span(), self.flow_and_mode()?);
+        let says_in = (first..self.at).any(|at| self.word(at) == "in");
         let specifiers = self.declaration_specifiers()?;
         let declared = self.declarator(&specifiers, Context::Parameter)?;
         let is_address = matches!(declared.ty.kind(), Kind::Pointer(_) | Kind::Array(..))
@@ -263,6 +265,7 @@ impl Parser<'_> {
         let name = declared.name.map(|name| name.of(self.text).into());
         let mut parameter = Parameter::from(declared.ty);
         (parameter.name, parameter.flow, parameter.length) = (name, flow, declared.length);
+        parameter.is_flow_declared = says_in || flow != Flow::In;
         match mode {
             Some(mode) => parameter.with_mode(mode, self.target).at(span),
             None => Ok(parameter),

@@ -29,6 +29,8 @@ pub struct Parameter {
     pub ty: Type,
     /// Which way the data behind a pointer goes.
     pub flow: Flow,
+    /// The flow was spelt out, which tells `[in]` from nothing.
+    pub is_flow_declared: bool,
     /// Its length, if it was declared as an array.
     pub length: Option<Length>,
     /// How its value is passed. Any mode but the plain one makes [`Self::ty`] a pointer or a wide pointer.
@@ -99,6 +101,7 @@ impl From<Type> for Parameter {
             name: None,
             ty,
             flow: Flow::In,
+            is_flow_declared: false,
             length: None,
             mode: Mode::Value,
             is_mode_declared: false,

@@ -177,6 +177,7 @@ impl Hasher for Mixer {
 struct Header {
     /// The room while the target runs, and otherwise null.
     armed_room: *mut u8,
+    /// Null in a link's counted frame, which gives the other two words a meaning of its own.
     plan: *const Adapting<'static>,
     record: *const Closure,
 }
@@ -190,6 +191,9 @@ pub(crate) unsafe fn unwind(frame_pointer: *mut c_void) {
     // start with the hooks' words, which are too many to be in the record itself.
     unsafe {
         let header = &mut *frame_pointer.cast::<Header>().sub(1);
+        if header.plan.is_null() {
+            return crate::link::leave(header.record.cast(), core::mem::take(&mut header.armed_room).cast());
+        }
         let room = core::mem::take(&mut header.armed_room);
         let armed = (!room.is_null()).then(|| &(*header.plan).program.outline);
         if let Some(outline) = armed.filter(|outline| outline.is_guarded) {

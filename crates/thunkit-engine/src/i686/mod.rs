@@ -10,6 +10,7 @@ mod context;
 mod frames;
 pub mod geometry;
 mod leaves;
+pub(crate) mod link;
 
 #[cfg(feature = "compile")]
 pub(crate) use compile::{TRAP, compile, compile_leg, fuse};

@@ -13,6 +13,7 @@ mod context;
 mod frames;
 pub mod geometry;
 mod leaves;
+pub(crate) mod link;
 mod slots;
 mod tail;
 

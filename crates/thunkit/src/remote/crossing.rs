@@ -56,11 +56,6 @@ pub enum Back {
     Always,
 }
 
-/// Whether the declaration says which way a parameter's data goes.
-fn is_marked(parameter: &Parameter) -> bool {
-    parameter.flow != Flow::In
-}
-
 fn is_string(ty: &Type) -> bool {
     ty.pointee().is_some_and(|pointee| pointee.character() == Character::Plain)
 }
@@ -79,7 +74,8 @@ impl Crossing {
             return Err(Error::Unsupported("a variadic callback does not say what its arguments are".into()));
         }
         let mut crossing = Self::new(local, remote, Direction::Callback)?;
-        let describe = |it: &Parameter| format!("{} {:?} {} {:?};", it.ty, it.flow, is_marked(it), it.length);
+        let describe =
+            |it: &Parameter| format!("{} {:?} {} {:?};", it.ty, it.flow, it.is_flow_declared, it.length);
         let identity: String =
             local.parameters().iter().map(describe).chain([local.result().to_string()]).collect();
         let own_plan = wire::encode_plan(&local.plan(Direction::Call)?);
@@ -232,7 +228,7 @@ impl Buffer {
             Some(Length::Product(names)) => {
                 (1, names.iter().map(|name| factor(signature, name)).collect::<Result<_, _>>()?)
             }
-            _ if !is_marked(one) || (one.flow == Flow::In && is_text && pointee.is_const()) => {
+            _ if !one.is_flow_declared || (one.flow == Flow::In && is_text && pointee.is_const()) => {
                 return Ok(None);
             }
             // Microsoft's pages mark a handle so.
@@ -256,7 +252,7 @@ impl Buffer {
             () => return Err(format!("the size of `{pointee}` is unknown, so it can only be a handle")),
         };
         let back = match one.flow {
-            Flow::In if pointee.is_const() || is_marked(one) => Back::Never,
+            Flow::In if pointee.is_const() || one.is_flow_declared => Back::Never,
             Flow::In => Back::IfChanged,
             _ => Back::Always,
         };
@@ -269,7 +265,7 @@ impl Buffer {
 fn factor(signature: &Signature, name: &str) -> Result<usize, String> {
     let is_length = |it: &Parameter| match it.ty.pointee() {
         Some(pointee) => {
-            let is_one = it.length.as_ref().map_or(is_marked(it), |length| *length == Length::Fixed(1));
+            let is_one = it.length.as_ref().map_or(it.is_flow_declared, |length| *length == Length::Fixed(1));
             pointee.is_integer() && is_one && it.flow != Flow::Out
         }
         None => it.ty.is_integer(),

@@ -136,7 +136,7 @@ impl Handles {
         self.address(pointer)?.or_else(|| lock(&self.tables).contexts.get(&pointer).copied()).ok_or_else(|| {
             refused(format!(
                 "{pointer:#x} is the caller's own address, which the helper cannot use; pass a handle or shared \
-                 memory, or declare a buffer to copy, as in `const int p[1]` or `[in, out] char p[n]`"
+                 memory, or declare a buffer to copy, as in `[in] const int *p` or `[in, out] char p[n]`"
             ))
         })
     }

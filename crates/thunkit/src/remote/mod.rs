@@ -32,7 +32,7 @@
 //! |---|---|
 //! | a number, a struct | It is converted. One that does not fit is an error. |
 //! | `const char *` | The string is copied. |
-//! | `const T p[n]`, `[out] T p[n]`, `[in, out] T p[n]`, `[out] T *p` | The elements are copied. |
+//! | `const T p[n]`, `[in] T *p`, `[out] T p[n]`, `[in, out] T p[n]`, `[out] T *p` | The elements are copied. |
 //! | a `char *` result, `[out] char **` | The [`Reply`] has the text, and the pointer is its handle. |
 //! | a pointer to a function | It is called back, on the calling thread. |
 //! | any other pointer | It is a handle, or leads into a [`SharedBuffer`]. |

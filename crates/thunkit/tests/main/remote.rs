@@ -119,6 +119,9 @@ fn buffers_and_strings_are_copied_each_way() {
     assert_eq!(value(&library, strtol, &[c"5".into(), Value::NULL, 10.into()]), 5.into());
     let wide = ['a' as u32, 0x100, 0x1f600, 0];
     assert_eq!(value(&library, "size_t wcslen(const wchar_t *s)", &[wide.as_ptr().into()]), 3.into());
+    let (epoch, ctime) = (0_i64, "char *ctime([in] const long long *time)");
+    assert!(call(&library, ctime, &[(&raw const epoch).into()]).unwrap().text().unwrap().count_bytes() == 25);
+    says(library.function("int puts([in] unsigned char *s)"), &["parameter 1", "needs a length"]);
     // A manual page's prototype does not say that the buffer is written, or that it is not.
     let mut bytes = [0_u8; 4];
     value(
