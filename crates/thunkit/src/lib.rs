@@ -103,6 +103,12 @@
 //!
 //! Make calls that never grow the stack: see [`tail`].
 //!
+//! Implement and call C++ classes: see [`object`].
+//!
+//! Load a library at its first call, reload it, or keep it under a budget: see [`link`].
+//!
+//! Call a library in a helper process, which may crash or be of another architecture: see `remote`, on Linux.
+//!
 //! Get ready before entering a sandbox: see [`engine`].
 //!
 //! # Features
@@ -112,6 +118,7 @@
 //! | `compile` | on | The leaf compiler. Without it no page is ever made executable. |
 //! | `derive` | on | `#[derive(ReprC)]` and the other procedural macros. |
 //! | `grow` | on | Grows the stack under lazy values that force one another. It needs a C compiler for the target. |
+//! | `watch` | on | Reloading a module when its file changes. |
 //!
 //! The minimum Rust version is 1.89.
 
