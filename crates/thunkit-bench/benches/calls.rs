@@ -5,15 +5,16 @@
     reason = "each call is of the callee that is declared beside it"
 )]
 
-mod common;
+#[path = "../../thunkit-cli/benches/common/timing.rs"]
+mod timing;
 
 use std::ffi::c_void;
 use std::hint::black_box;
 use std::mem::transmute;
 
-use common::{at_least, at_most, print_targets_heading, race, table};
 use libffi::middle::{self, Cif, CodePtr};
 use thunkit::{Function, ReprC, Value, signature_of};
+use timing::{at_least, at_most, print_targets_heading, race, summary, table};
 
 #[derive(Clone, Copy, Debug, PartialEq, ReprC)]
 #[repr(C)]
@@ -26,6 +27,10 @@ struct Mixed(i32, f32, f64);
 #[derive(Clone, Copy, Debug, PartialEq, ReprC)]
 #[repr(C)]
 struct Big(i64, i64, i64, i64, i64);
+
+#[derive(Clone, Copy, Debug, PartialEq, ReprC)]
+#[repr(C)]
+struct Page([i64; 512]);
 
 type Pointer = *mut c_void;
 
@@ -63,6 +68,7 @@ samples! {
     Pointer = std::ptr::null_mut(), Value::NULL, middle::Type::pointer();
     Pair = Pair(7.0, 7.0), [7.0; 2], middle::Type::structure([f64::peer_type(), f64::peer_type()]);
     Mixed = Mixed(7, 7.0, 7.0), vec![i32::value(), f32::value(), f64::value()], middle::Type::structure([i32::peer_type(), f32::peer_type(), f64::peer_type()]);
+    Page = Page([7; 512]), vec![Value::from([7; 512])], middle::Type::structure(vec![i64::peer_type(); 512]);
     Big = Big(7, 7, 7, 7, 7), [7; 5], middle::Type::structure(vec![i64::peer_type(); 5]);
 }
 
@@ -75,6 +81,7 @@ macro_rules! row {
         }
         /// The floor: what a call would be if the compiler had written it for this signature.
         unsafe extern "C" fn stub(target: *const c_void, result: *mut c_void, arguments: *const *const c_void) {
+            #[allow(unused, reason = "there may be none")]
             let mut arguments = (0..).map(|index| unsafe { *arguments.add(index) });
             unsafe { result.cast::<$result>().write(transmute::<*const c_void, Callee>(target)($(*arguments.next().unwrap().cast::<$ty>()),*)) }
         }
@@ -136,6 +143,14 @@ fn main() {
     ];
     let [floor, raw, checked, peer] =
         table("From Rust, ns", ["floor", "`call_raw`", "checked `call`", "the `libffi` crate"], &rows);
+    let extremes = [("no argument", row!(fn() -> i64).1), ("a 4 KB struct", row!(fn(a: Page) -> i64).1)];
+    for (work, [floor, raw, checked, peer]) in
+        [("ten signatures", [floor, raw, checked, peer])].into_iter().chain(extremes)
+    {
+        summary("Call", work, "Rust", [floor, raw, peer], "the `libffi` crate");
+        summary("Call", &format!("{work}, checked"), "Rust", [floor, checked, peer], "the `libffi` crate");
+    }
+
     print_targets_heading();
     at_most("raw call from Rust, over the floor", raw / floor, 1.3);
     at_least("raw call from Rust, beside the `libffi` crate", peer / raw, 10.0);

@@ -1,14 +1,15 @@
 //! Times delayed values beside the standard library's: `cargo bench --features peers --bench lazy`.
 
-mod common;
+#[path = "../../thunkit-cli/benches/common/timing.rs"]
+mod timing;
 
 use std::cell::{Cell, LazyCell};
 use std::hint::black_box;
 use std::rc::Rc;
 use std::sync::{Arc, LazyLock};
 
-use common::{at_least, at_most, print_targets_heading, race, table};
 use thunkit::lazy::{Lazy, Stream, SyncLazy, name};
+use timing::{at_least, at_most, print_targets_heading, race, summary, table};
 
 type Boxed = Box<dyn FnOnce() -> usize>;
 type SendBoxed = Box<dyn FnOnce() -> usize + Send>;
@@ -85,6 +86,19 @@ fn main() {
     ]);
     println!("\nA use by name: {by_name:.1} ns; of a place: {place:.1}; of `&dyn Fn`: {dynamic:.1}.");
     println!("A link of a chain of `map`: {link:.1} ns; an item of a stream: {item:.1}.");
+
+    summary("Delayed value", "a use by name", "Rust", [dynamic, by_name, timing::NONE], "");
+    for (work, [ours, unboxed, boxed]) in local {
+        summary("Delayed value", work, "Rust", [unboxed, ours, boxed], "`Rc<LazyCell>`, boxed");
+    }
+    let [ours, unboxed, boxed] = shared[0].1;
+    summary(
+        "Delayed value",
+        "make, force and drop, thread-safe",
+        "Rust",
+        [unboxed, ours, boxed],
+        "`Arc<LazyLock>`, boxed",
+    );
 
     print_targets_heading();
     for (form, peer, rows, lead) in

@@ -1,8 +1,8 @@
 //! Times a reloadable call beside `hot-lib-reloader`, and an import of the macro:
 //! `cargo bench -p thunkit-bench --features peers --bench reload`.
 
-#[allow(dead_code, reason = "the other benchmarks use the rest")]
-mod common;
+#[path = "../../thunkit-cli/benches/common/timing.rs"]
+mod timing;
 
 use std::fs;
 use std::hint::black_box;
@@ -46,7 +46,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         let module = Module::open(LIBRARY, Entry::parse_all(DECLARATION)?)?;
         let reloadable: Add = black_box(module.pointer("add")?);
         let direct: Add = black_box(std::mem::transmute_copy(&ADDER.load()?.symbol("add")?));
-        common::race([
+        timing::race([
             &mut summing(|a, b| direct(a, b)),
             &mut summing(|a, b| add(a, b)),
             &mut summing(|a, b| reloadable(a, b)),
@@ -54,7 +54,15 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         ])
     };
     println!("| Call, ns | no thunk | `imports!` | `Module` | `hot-lib-reloader` |\n|---|---|---|---|---|");
-    common::print_row("`usize(usize, usize)`", &times);
+    timing::print_row("`usize(usize, usize)`", &times);
     println!("\nA reloadable call is {:.0}× as fast as `hot-lib-reloader`'s.", times[3] / times[2]);
+    timing::summary("Link", "a bound import", "Rust", [times[0], times[1], timing::NONE], "");
+    timing::summary(
+        "Link",
+        "a reloadable call",
+        "Rust",
+        [times[0], times[2], times[3]],
+        "`hot-lib-reloader`",
+    );
     Ok(())
 }

@@ -1,13 +1,13 @@
 //! Times tail calls in Rust: `cargo bench --features peers --bench tail_calls`. The floor needs clang-19.
 
-#[allow(dead_code, reason = "other benchmarks use the rest")]
-mod common;
+#[path = "../../thunkit-cli/benches/common/timing.rs"]
+mod timing;
 
 use std::hint::black_box;
 use std::process::Command;
 
-use common::{at_least, at_most, print_row, print_targets_heading, race};
 use thunkit::tail::{self, tail_calls};
+use timing::{at_least, at_most, print_row, print_targets_heading, race, summary};
 
 /// Each step does this to its total, which no compiler can fold.
 #[inline(always)]
@@ -136,6 +136,9 @@ fn main() {
         "\n| Tail call through a pointer, ns | clang's `musttail` | thunkit | a driver loop | `tailcall` | `tramp` |\n|---|---|---|---|---|---|"
     );
     print_row("one step", &times);
+
+    summary("Tail call", "of itself", "Rust", [by_loop, by_self, timing::NONE], "");
+    summary("Tail call", "through a pointer", "Rust", [times[0], times[1], times[2]], "a driver loop");
 
     print_targets_heading();
     at_most("a call of itself, beside `loop`", by_self / by_loop, 1.02);

@@ -2,14 +2,15 @@
 
 #![allow(clippy::undocumented_unsafe_blocks, reason = "each pointer's closure is alive, on this thread")]
 
-mod common;
+#[path = "../../thunkit-cli/benches/common/timing.rs"]
+mod timing;
 
 use std::hint::black_box;
 
 use closure_ffi::{BareFn, BareFnMut};
-use common::{at_least, at_most, print_targets_heading, race, table};
 use libffi::high::{Closure2, Closure8, ClosureMut2};
 use thunkit::closure::{Closure, Environment, Scoped};
+use timing::{at_least, at_most, print_targets_heading, race, summary, table};
 
 type Two = unsafe extern "C" fn(i64, i64) -> i64;
 type Eight = unsafe extern "C" fn(i64, i64, i64, i64, i64, i64, i64, i64) -> i64;
@@ -108,6 +109,18 @@ fn main() {
             assert_eq!(total, 6 * count as i64);
         },
     ]);
+
+    for (work, [direct, ours, peer, _]) in rows {
+        summary("Closure", work, "Rust", [direct, ours, peer], "`closure-ffi`");
+    }
+    summary("Closure", "a wide pointer", "Rust", [dynamic, wide, timing::NONE], "");
+    summary(
+        "Closure",
+        "make and drop",
+        "Rust",
+        [timing::NONE, lives[0].1[0], lives[0].1[1]],
+        "`closure-ffi`",
+    );
 
     print_targets_heading();
     at_most("`Fn` with a free register, over a direct call", rows[0].1[1] / rows[0].1[0], 1.3);

@@ -3,53 +3,49 @@
 mod common;
 
 use std::fs;
-use std::process::{Command, Stdio};
-use std::time::Instant;
+use std::process::Command;
 
 use common::support::{Run, scratch, thunkit};
+use common::timing::{NONE, at_least, race_of, summary};
 use thunkit::{Declarations, Header, Target};
 
 fn main() {
     assert!(
         common::program("declarations", &["-lthunkit"]).arg(common::libffi()).status().unwrap().success()
     );
-    whole_process();
+    whole_processes();
     headers();
 }
 
-/// The best time of each, in milliseconds, as they take turns.
-fn race<const N: usize>(rounds: usize, mut contestants: [&mut dyn FnMut(); N]) -> [f64; N] {
-    let mut best = [f64::MAX; N];
-    for _ in 0..rounds {
-        for (best, contestant) in best.iter_mut().zip(&mut contestants) {
-            let start = Instant::now();
-            contestant();
-            *best = best.min(start.elapsed().as_secs_f64() * 1e3);
-        }
-    }
-    best
-}
-
-fn target(work: &str, ratio: f64, least: f64) {
-    println!(
-        "| {work} | {ratio:.2}× | at least {least}× | {} |",
-        if ratio >= least { "met" } else { "missed" }
-    );
-}
-
-fn whole_process() {
+fn whole_processes() {
+    let python = |script: &str| Command::new("/usr/bin/python3").args(["-c", script]).succeeds();
+    let cosine = |option: Option<&str>| {
+        thunkit().arg("call").args(option).args(["libm.so.6", "double cos(double)", "0"]).succeeds()
+    };
     let script =
         "import ctypes as c; f = c.CDLL('libm.so.6').cos; f.restype = c.c_double; print(f(c.c_double(0)))";
-    let [ours, python] = race(
+    let [floor, local, isolated, explained, theirs, under_run] = race_of(
+        1,
         100,
         [
-            &mut || {
-                assert_eq!(thunkit().args(["call", "libm.so.6", "double cos(double)", "0"]).succeeds(), "1\n")
+            &mut |_| assert_eq!(Command::new("/bin/echo").arg("1").succeeds(), "1\n"),
+            &mut |_| assert_eq!(cosine(None), "1\n"),
+            &mut |_| assert_eq!(cosine(Some("--isolate")), "1\n"),
+            &mut |_| assert!(thunkit().args(["explain", "double cos(double)"]).succeeds().contains("xmm0")),
+            &mut |_| assert_eq!(python(script), "1.0\n"),
+            &mut |_| {
+                assert_eq!(
+                    thunkit().args(["run", "--", "/usr/bin/python3", "-c", script]).succeeds(),
+                    "1.0\n"
+                )
             },
-            &mut || assert_eq!(Command::new("/usr/bin/python3").args(["-c", script]).succeeds(), "1.0\n"),
         ],
     );
-    target(&format!("`thunkit call` ({ours:.2} ms), beside Python with ctypes"), python / ours, 5.0);
+    summary("Call", "a whole process", "command", [floor, local, theirs], "Python with ctypes");
+    summary("Call", "starting Python under `run`", "command", [theirs, under_run, NONE], "");
+    summary("Remote", "a whole process", "command", [floor, isolated, NONE], "");
+    summary("Declaration", "`explain`, a whole process", "command", [floor, explained, NONE], "");
+    at_least("`thunkit call`, beside Python with ctypes", theirs / local, 5.0);
 }
 
 fn headers() {
@@ -74,36 +70,18 @@ fn headers() {
         let text: String = (0..copies).map(|copy| renamed(&text, copy)).collect();
         let file = scratch("headers").join("header.i");
         fs::write(&file, &text).unwrap();
-        let [ours, gcc] = race(
+        let functions =
+            || Declarations::new(Target::HOST).add_preprocessed(&text).unwrap().function_names().count();
+        let [ours, gcc] = race_of(
+            1,
             20,
-            [
-                &mut || {
-                    assert!(
-                        Declarations::new(Target::HOST)
-                            .add_preprocessed(&text)
-                            .unwrap()
-                            .function_names()
-                            .count()
-                            > 2000 * copies
-                    )
-                },
-                &mut || {
-                    _ = Command::new("gcc")
-                        .args(["-fsyntax-only", "-w"])
-                        .arg(&file)
-                        .stdout(Stdio::null())
-                        .succeeds()
-                },
-            ],
+            [&mut |_| assert!(functions() > 2000 * copies), &mut |_| {
+                Command::new("gcc").args(["-fsyntax-only", "-w"]).arg(&file).succeeds();
+            }],
         );
-        target(
-            &format!(
-                "reading {} KB of headers ({ours:.1} ms), beside `gcc -fsyntax-only`",
-                text.len() / 1000
-            ),
-            gcc / ours,
-            2.0,
-        );
+        let work = format!("{} KB of headers", text.len() / 1000);
+        summary("Declaration", &work, "Rust", [NONE, ours, gcc], "`gcc -fsyntax-only`");
+        at_least(&format!("reading {work}, beside gcc"), gcc / ours, 2.0);
         ours
     });
     println!("| ten times the headers, over the time for one | {:.1}× | linear | |", tenfold / once);

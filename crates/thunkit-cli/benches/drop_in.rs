@@ -5,6 +5,7 @@ mod common;
 use std::process::Command;
 
 use common::support::{Run, drop_in, source, thunkit};
+use common::timing::{NONE, summary};
 
 fn main() {
     let status = common::program("drop_in", &[]).arg(drop_in()).arg(common::libffi()).status().unwrap();
@@ -21,7 +22,7 @@ fn python_loops() {
     let mut best = [vec![], vec![]];
     for _ in 0..5 {
         let mut ours = thunkit();
-        ours.args(["run", "--", PYTHON]);
+        ours.args(["run", "--", PYTHON]).envs(std::env::vars().filter(|it| it.0 == "THUNKIT_JIT"));
         for (best, mut command) in best.iter_mut().zip([Command::new(PYTHON), ours]) {
             for (index, line) in command.arg(&script).succeeds().lines().enumerate() {
                 let (time, name) = line.split_once(' ').unwrap();
@@ -33,5 +34,7 @@ fn python_loops() {
     println!("\n| Python loop | system libffi, ns | thunkit, ns | gain |\n|---|---|---|---|");
     for ((name, system), (_, ours)) in best[0].iter().zip(&best[1]) {
         println!("| {name} | {system:.0} | {ours:.0} | {:.2}× |", system / ours);
+        let kind = if name.contains("callback") { "Callback" } else { "Call" };
+        summary(kind, name, "command", [NONE, *ours, *system], "Debian's libffi");
     }
 }

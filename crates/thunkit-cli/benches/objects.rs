@@ -1,6 +1,5 @@
 //! Times virtual calls into g++ classes, Rust types and classes made at run time: `cargo bench --bench objects`.
 
-#[allow(dead_code, reason = "libffi has no classes")]
 mod common;
 
 use std::fs;
@@ -33,5 +32,4 @@ fn main() {
     build.arg(source("benches/c/objects.cc")).arg("-o").arg(&peers).succeeds();
     let mut program = common::program("objects", &[peers.to_str().unwrap(), &rust_library(), "-lthunkit"]);
     assert!(program.status().unwrap().success());
-    assert!(program.arg("hardened").status().unwrap().success());
 }

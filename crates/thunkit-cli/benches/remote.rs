@@ -1,6 +1,5 @@
 //! Times remote libraries: `cargo bench --bench remote`.
 
-#[allow(dead_code, reason = "this one has no use for libffi")]
 mod common;
 
 fn main() {

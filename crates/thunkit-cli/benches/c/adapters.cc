@@ -107,7 +107,7 @@ int main(int, char **arguments) {
   table = new Table("After a plan's first 32 adapters, ns", {"gcc's wrapper", "thunkit", "libffi"});
   thunkit_recipe *to_microsoft = recipe("__attribute__((ms_abi)) " THREE);
   for (int i = 0; i < 32; i++) adapt(rotated, three), adapt(to_microsoft, three_ms);
-  row<10>("rotates three arguments", WRAPPER(return three(b, c, a)), adapt(rotated, three));
+  auto later = row<10>("rotates three arguments", WRAPPER(return three(b, c, a)), adapt(rotated, three));
   row<11>("System V to Microsoft", WRAPPER(return three_ms(a, b, c)), adapt(to_microsoft, three_ms));
 
   table = new Table("Fortran by value, ns", {"gcc's wrapper", "thunkit", "libffi"});
@@ -121,8 +121,15 @@ int main(int, char **arguments) {
 
   thunkit_signature *signature = thunkit_signature_parse(THREE);
   caller = thunkit_caller_new(signature), chain = thunkit_callback_function(thunkit_callback_with_tail_calls(signature, count_down, nullptr));
-  Table("Tail call from a handler, ns", {"thunkit", "a libffi closure and `ffi_call`, which take stack"})
-      .add("one step", race({[](long count) { REQUIRE(((decltype(&three))chain)(count, 0, 0) == 1); }, calls<99>((decltype(&three))libffi_adapter(FFI_DEFAULT_ABI), 15)}));
+  auto step = race({[](long count) { REQUIRE(((decltype(&three))chain)(count, 0, 0) == 1); },
+                    calls<99>((decltype(&three))libffi_adapter(FFI_DEFAULT_ABI), 15)});
+  Table("Tail call from a handler, ns", {"thunkit", "a libffi closure and `ffi_call`, which take stack"}).add("one step", step);
+
+  summary("Adapter", "nine recipes", "C", means[0], means[1], means[2], "libffi");
+  summary("Adapter", "a jump, after a plan's first 32", "C", later[0], later[1], later[2], "libffi");
+  summary("Adapter", "Fortran by value", "C", fortran[0], fortran[1], fortran[2], "libffi");
+  summary("Adapter", "make and free", "C", NONE, making[0], making[1], "libffi");
+  summary("Tail call", "from a handler", "C", NONE, step[0], step[1], "libffi, which takes stack");
 
   print_targets_heading();
   at_most("an adapter, beside gcc's wrapper", means[1] / means[0], 1.3, "×");

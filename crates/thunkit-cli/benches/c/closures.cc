@@ -71,6 +71,11 @@ static void with_trampolines(Compare compare, Eight eight) {
   auto nested = race({entries(ours_entries), entries(libgcc_entries), entries(stack_entries)}, 2000);
   Table("Nested function, ns", {"thunkit", "libgcc's heap", "gcc's stack"}).add("enter the parent, and one call", nested);
 
+  summary("Closure", "2 arguments", "C", few[0], few[1], few[3], "gcc's stack trampoline");
+  summary("Closure", "8 arguments", "C", floors[0], many[1], many[3], "gcc's stack trampoline");
+  summary("Closure", "8 arguments, context first", "C", floors[1], many[2], many[4], "libffi");
+  summary("Closure", "make and call a nested function", "C", NONE, nested[0], nested[1], "libgcc");
+
   print_targets_heading();
   for (int first : {0, 1}) {
     auto name = [&](const char *rest) { return std::string(first ? "context first, " : "context last, ") + rest; };

@@ -26,14 +26,9 @@ static void text_to_result(const char *text, void (*callee)(), void *result, voi
 
 // Prototypes that the engine has never seen. The mean and not the best, so that page faults count.
 static std::vector<double> first_results(const auto &peer) {
-  const char *names[] = {"int", "void *", "double", "float", "unsigned", "short", "unsigned char", "signed char"};
   auto signatures = scattered(20000);
   std::vector<std::string> texts;
-  for (auto &signature : signatures) {
-    std::string text = "long function(";
-    for (unsigned i = 0; i < signature.count; i++) text += std::string(i ? ", " : "") + names[signature.kinds[i]] + " name" + char('a' + i);
-    texts.push_back(text + ");");
-  }
+  for (auto &signature : signatures) texts.push_back(signature.prototype());
   auto ours = [&](long) {
     long result;
     for (auto &text : texts) {
@@ -46,7 +41,7 @@ static std::vector<double> first_results(const auto &peer) {
 
 int main(int, char **argv) {
   const auto peer = Libffi<1>::load(argv[1]);
-  Table calls("From C, ns", {"floor", "`thunkit_call`", "libffi", "callback's floor", "callback", "text to result", "libffi's prepare + call"});
+  Table calls("From C, ns", {"floor", "`thunkit_call`", "libffi", "callback's floor", "callback", "text to result", "libffi's prepare + call", "its call plan", "its closure"});
   each_signature([&](const char *name, auto &it) {
     std::string text = prototype(name);
     thunkit_signature *signature = thunkit_signature_parse(text.c_str());
@@ -62,12 +57,17 @@ int main(int, char **argv) {
       it.check(result[0]);
     };
     for (double time : race({from_text, peer.fresh_calls(it)}, 200)) times.push_back(time);
+    for (double time : race({peer.planned_calls(it), peer.closure_calls(it)})) times.push_back(time);
     calls.add(name, times);
   });
   auto mean = calls.means();
   Table others("A new signature, ns", {"text to result", "libffi's prepare + call"});
   auto first = first_results(peer);
   others.add("20,000 different prototypes", first);
+
+  summary("Call", "ten signatures", "C", mean[0], mean[1], mean[7], "libffi's call plans");
+  summary("Callback", "ten signatures", "C", mean[3], mean[4], mean[8], "libffi");
+  summary("Declaration", "from text to a result", "C", NONE, mean[5], mean[6], "libffi, from types");
 
   print_targets_heading();
   at_most("raw call from C, over the floor", mean[1] / mean[0], 1.3, "×");

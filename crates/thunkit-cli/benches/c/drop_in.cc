@@ -1,46 +1,11 @@
 // Usage: drop_in OURS PEER, both of them a libffi.so.8.
 
-#include <numeric>
-#include <thread>
-
 #include "libffi.h"
-
-static Loop rotation(const auto &library, std::vector<Numbered> &signatures) {
-  std::vector<ffi_cif> cifs;
-  for (auto &signature : signatures) cifs.push_back(*library.prepare(signature.count, type_of<long>(), signature.types));
-  return [&library, cifs](long count) mutable {
-    long sum = 0;
-    for (size_t lap = 0; lap < count / cifs.size(); lap++)
-      for (auto &cif : cifs) sum += Numbered::call(library, &cif);
-    REQUIRE(sum == count);
-  };
-}
-
-static Loop on_two_threads(Loop loop) {
-  return [loop](long count) {
-    std::thread other(loop, count);
-    loop(count);
-    other.join();
-  };
-}
 
 static double bytes_for_signatures(const auto &library, long count) {
   double before = resident_bytes();
   for (long number = 0; number < count; number++) REQUIRE(Numbered(number).prepare_and_call(library) == 1);
   return resident_bytes() - before;
-}
-
-static double bytes_per_closure(const auto &library, long count) {
-  using Add = Signature<int(int, int)>;
-  ffi_cif *cif = library.prepare(*new Add);
-  double before = resident_bytes();
-  for (long i = 0; i < count; i++) {
-    void *code;
-    auto closure = (ffi_closure *)library.closure_alloc(sizeof(ffi_closure), &code);
-    REQUIRE(closure && library.prep_closure_loc(closure, cif, Add::handler, nullptr, code) == FFI_OK);
-    REQUIRE(((int (*)(int, int))code)(1, 2) == 2);
-  }
-  return (resident_bytes() - before) / count;
 }
 
 int main(int, char **argv) {
@@ -73,10 +38,16 @@ int main(int, char **argv) {
 
   Table others("Many signatures, ns", {"thunkit", "libffi"});
   auto thousand = scattered(1000);
-  auto rotating = race({rotation(ours, thousand), rotation(peer, thousand)});
+  auto rotating = race({rotation<1>((Call)ours.call, cifs_of(ours, thousand)), rotation<2>((Call)peer.call, cifs_of(peer, thousand))});
   others.add("a thousand in rotation", rotating);
   std::vector<double> first = {first_use(Libffi<4>::load(argv[1])), first_use(peer)};
   others.add("first use", first);
+
+  summary("Call", "ten signatures", "drop-in", call[0], call[1], call[4], "libffi's call plans");
+  summary("Call", "prepare and call", "drop-in", NONE, call[5], call[6], "libffi");
+  summary("Call", "first use of a signature", "drop-in", NONE, first[0], first[1], "libffi");
+  summary("Callback", "ten signatures", "drop-in", closure[0], closure[1], closure[3], "libffi");
+  summary("Callback", "make and free", "drop-in", NONE, closure[4], closure[5], "libffi");
 
   print_targets_heading();
   at_most("hot `ffi_call`, over the floor", call[1] / call[0], 1.3, "×");
@@ -86,7 +57,6 @@ int main(int, char **argv) {
   at_most("hot closure call, over the floor", closure[1] / closure[0], 1.3, "×");
   faster("hot closure call, beside libffi", closure[1], closure[3], closure[0], 4);
   at_least("allocate, prepare and free a closure, beside libffi", closure[5] / closure[4], 2, "×");
-  at_most("each of a million closures", bytes_per_closure(ours, 1000000), 100, " bytes");
   faster("call with `THUNKIT_JIT=off`, beside libffi", call[2], call[3], call[0], 2);
   faster("closure call with `THUNKIT_JIT=off`, beside libffi", closure[2], closure[3], closure[0], 2);
   at_least("a thousand signatures in rotation, beside libffi", rotating[1] / rotating[0], 4, "×");

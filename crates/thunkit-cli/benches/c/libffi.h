@@ -22,11 +22,13 @@ template <int Site> struct Libffi {
 #undef FUNCTION
 
   // Loads a copy of the file, so that each has its own state.
-  static Libffi load(const char *path, const char *tier = "auto") {
+  static Libffi load(const char *path, const char *tier = nullptr) {
     std::string copy = "./libffi-" + std::to_string(copies++) + ".so";
     std::filesystem::copy_file(path, copy);
-    setenv("THUNKIT_JIT", tier, 1);
+    std::string usual = getenv("THUNKIT_JIT") ?: "auto";
+    setenv("THUNKIT_JIT", tier ?: usual.c_str(), 1);
     void *handle = dlopen(copy.c_str(), RTLD_NOW | RTLD_LOCAL);
+    setenv("THUNKIT_JIT", usual.c_str(), 1);
     REQUIRE(handle);
     Libffi library{handle};
     REQUIRE(library.call_plan_alloc);
@@ -98,6 +100,13 @@ struct Numbered {
 
   static long callee() { return 1; }
 
+  std::string prototype() const {
+    const char *names[KINDS] = {"int", "void *", "double", "float", "unsigned", "short", "unsigned char", "signed char"};
+    std::string text = "long function(";
+    for (unsigned i = 0; i < count; i++) text += std::string(i ? ", " : "") + names[kinds[i]] + " name" + char('a' + i);
+    return text + ");";
+  }
+
   static long call(const auto &library, ffi_cif *cif) {
     long result;
     library.call(cif, (void (*)())callee, &result, arguments);
@@ -116,6 +125,22 @@ inline std::vector<Numbered> scattered(long count) {
   std::vector<Numbered> signatures;
   for (long i = 0; i < count; i++) signatures.emplace_back(8 + i * 7919 % 37440);
   return signatures;
+}
+
+// Calls by each of some plans in turn.
+template <int Site> Loop rotation(Call call, std::vector<void *> plans) {
+  return [=](long count) {
+    long sum = 0, result;
+    for (size_t lap = 0; lap < count / plans.size(); lap++)
+      for (void *plan : plans) opaque<Site>(call)(plan, (void (*)())Numbered::callee, &result, Numbered::arguments), sum += result;
+    REQUIRE(sum == count);
+  };
+}
+
+template <int Site> std::vector<void *> cifs_of(const Libffi<Site> &library, std::vector<Numbered> &signatures) {
+  std::vector<void *> cifs;
+  for (auto &it : signatures) cifs.push_back(library.prepare(it.count, type_of<long>(), it.types));
+  return cifs;
 }
 
 // The mean and not the best, so that page faults count.

@@ -4,7 +4,6 @@
 #include <thunkit.h>
 
 #include <string>
-#include <thread>
 
 #include "timing.h"
 
@@ -23,14 +22,6 @@ template <int Site, class F> Loop summing(F add) {
 template <int Site> Loop through(thunkit_function function) {
   REQUIRE(function);
   return summing<Site>((Add *)function);
-}
-
-static Loop twice_at_once(Loop loop) {
-  return [=](long count) {
-    std::thread other(loop, count);
-    loop(count);
-    other.join();
-  };
 }
 
 static thunkit_declarations *declaring(const std::string &name) {
@@ -60,7 +51,7 @@ int main(int, char **argv) {
                      through<5>(thunkit_module_function(hooked, "hooked")), overlay},
                     10000, 2000);
   Table("Call, ns", {"PLT", "stub", "import", "reloadable", "with hooks", "overlay"}).add("`int(int, int)`", calls);
-  auto both = race({twice_at_once(plt), twice_at_once(overlay)}, 2000000, 50);
+  auto both = race({on_two_threads(plt), on_two_threads(overlay)}, 2000000, 50);
   Table("Two threads, ns", {"PLT", "overlay"}).add("`int(int, int)`", both);
 
   int copies = 0;
@@ -70,6 +61,13 @@ int main(int, char **argv) {
                       1, 100);
   Table("Reload, µs", {"copy and `dlopen`", "thunkit", "with hooks"})
       .add("one function", {reloads[0] / 1000, reloads[1] / 1000, reloads[2] / 1000});
+
+  summary("Link", "a bound stub", "command", calls[0], calls[1], NONE, "");
+  summary("Link", "a bound import", "C", calls[0], calls[2], NONE, "");
+  summary("Link", "a reloadable call", "C", calls[0], calls[3], NONE, "");
+  summary("Link", "a call into an overlay", "C", calls[0], calls[5], NONE, "");
+  summary("Link", "the same on two threads", "C", both[0], both[1], NONE, "");
+  summary("Link", "a reload", "C", reloads[0], reloads[1], NONE, "");
 
   print_targets_heading();
   at_most("a bound stub, beside a PLT call", calls[1] / calls[0], 1.1, "×");

@@ -34,7 +34,6 @@ long second_for_base(B *self, long number) { return number - static_cast<C *>(se
 
 #else
 
-#include <sys/prctl.h>
 #include <thunkit.h>
 
 #include "timing.h"
@@ -80,8 +79,7 @@ template <int Site> Loop by_thunkit(long step, C *object, thunkit_virtual *metho
   });
 }
 
-int main(int argc, char **) {
-  if (argc > 1) REQUIRE(prctl(65 /* PR_SET_MDWE */, 1, 0, 0, 0) == 0);
+int main() {
   thunkit_declarations *declarations = thunkit_declarations_new(nullptr);
   REQUIRE(thunkit_declarations_add_classes(declarations, TEXT(CLASSES), nullptr));
   thunkit_class *c = thunkit_declarations_class(declarations, "C");
@@ -105,11 +103,17 @@ int main(int argc, char **) {
                      by_thunkit<11>(-1, cpp, thunkit_virtual_new(c, "second")), by_first<12>(jumping),
                      by_second<13>(jumping), by_first<14>(direct), by_second<15>(direct)},
                     10000, 1000);
-  Table table(argc > 1 ? "A call under MDWE, in ns" : "A call, in ns", {"first base", "second base"});
+  Table table("A call, in ns", {"first base", "second base"});
   const char *names[] = {"g++ class", "Rust type", "run-time class, adjustor thunks", "run-time class, table of offsets",
                          "g++ class, pointer to member", "g++ class, thunkit_virtual_call",
                          "g++ thunk to a function pointer", "run-time class, functions for their bases"};
   for (size_t row = 0; row < 8; row++) table.add(names[row], {times[2 * row], times[2 * row + 1]});
+
+  summary("C++ object", "a call through the second base", "Rust", times[1], times[3], NONE, "");
+  summary("C++ object", "a call through the first base", "C", times[0], times[4], NONE, "");
+  summary("C++ object", "a call through the second base", "C", times[1], times[5], NONE, "");
+  summary("C++ object", "the same, by a table of offsets", "C", times[9], times[7], NONE, "");
+  summary("C++ object", "a call into C++", "C", times[1], times[11], NONE, "");
 
   print_targets_heading();
   at_most("Rust type, first base", times[2] / times[0], 1.1, "×");

@@ -160,6 +160,10 @@ int main() {
   sleep(1);
   double idle = cpu_time(helper) - before;
 
+  summary("Remote", "a call, on two cores", "C", two[4], two[0], two[3], "pipes");
+  summary("Remote", "a call, on one core", "C", NONE, single[0], single[3], "pipes");
+  summary("Remote", "64 MB in and out", "C", 1000 * large[5], 1000 * large[2], NONE, "");
+
   print_targets_heading();
   at_most("calls on two cores, against bare spinning", two[0] / two[4], 3, "×");
   at_most("narrowed calls, likewise", two[1] / two[4], 3, "×");

@@ -12,16 +12,19 @@
 struct Pair { double x, y; };
 struct Mixed { int n; float f; double d; };
 struct Big { long a, b, c, d, e; };
+struct Page { long words[512]; };
 
 // A value whose weight is `n`, and that weight again.
 template <class T> T make(int n) { return (T)(long)n; }
 template <> inline Pair make(int n) { return {double(n), 0}; }
 template <> inline Mixed make(int n) { return {n, 0, 0}; }
 template <> inline Big make(int n) { return {n, 0, 0, 0, 0}; }
+template <> inline Page make(int n) { return {{n}}; }
 template <class T> long weight(T value) { return (long)value; }
 inline long weight(Pair value) { return long(value.x); }
 inline long weight(Mixed value) { return value.n; }
 inline long weight(const Big &value) { return value.a; }
+inline long weight(const Page &value) { return value.words[0]; }
 
 // Every libffi goes by a type's fields, so these serve all of them.
 template <class T> ffi_type *type_of() {
@@ -43,6 +46,9 @@ template <> inline ffi_type *type_of<void>() {
 template <> inline ffi_type *type_of<Pair>() { return struct_of<double, double>(); }
 template <> inline ffi_type *type_of<Mixed>() { return struct_of<int, float, double>(); }
 template <> inline ffi_type *type_of<Big>() { return struct_of<long, long, long, long, long>(); }
+template <> inline ffi_type *type_of<Page>() {
+  return []<size_t... I>(std::index_sequence<I...>) { return struct_of<decltype(long(I))...>(); }(std::make_index_sequence<512>());
+}
 
 using Handler = void (*)(ffi_cif *, void *, void **, void *);
 using Call = void (*)(void *, void (*)(), void *, void **);
@@ -55,16 +61,16 @@ template <class R, class... A> struct Signature<R(A...)> {
   static constexpr unsigned COUNT = sizeof...(A);
   static constexpr int WEIGHT = 7;
   using Stored = std::conditional_t<std::is_integral_v<R> || std::is_void_v<R>, long, R>;
-  using Last = std::tuple_element_t<COUNT - 1, std::tuple<A...>>;
+  using Last = std::tuple_element_t<COUNT, std::tuple<int, A...>>;
   static inline long seen;
 
   std::tuple<A...> values{make<A>(WEIGHT)...};
-  ffi_type *types[COUNT] = {type_of<A>()...};
+  ffi_type *types[COUNT + 1] = {type_of<A>()...};
   ffi_type *result_type = type_of<R>();
-  void *pointers[COUNT];
+  void *pointers[COUNT + 1];
 
   Signature() {
-    std::apply([&](auto &...value) { unsigned i = 0; ((pointers[i++] = &value), ...); }, values);
+    std::apply([&](auto &...value) { [[maybe_unused]] unsigned i = 0; ((pointers[i++] = &value), ...); }, values);
   }
 
   static R answer(const Last &last) {
@@ -73,10 +79,10 @@ template <class R, class... A> struct Signature<R(A...)> {
     else return make<R>(weight(last));
   }
 
-  static R callee(A... arguments) { return answer(std::get<COUNT - 1>(std::tie(arguments...))); }
+  static R callee(A... arguments) { return answer(std::get<COUNT>(std::tie(WEIGHT, arguments...))); }
 
   static void handler(ffi_cif *, void *result, void **arguments, void *) {
-    const Last &last = *(Last *)arguments[COUNT - 1];
+    const Last &last = *(COUNT ? (const Last *)arguments[int(COUNT) - 1] : (const Last *)&WEIGHT);
     if constexpr (std::is_void_v<R>) answer(last);
     else *(Stored *)result = answer(last);
   }
@@ -85,7 +91,7 @@ template <class R, class... A> struct Signature<R(A...)> {
     REQUIRE((std::is_void_v<R> ? std::exchange(seen, 0) : weight(result)) == WEIGHT);
   }
 
-  template <size_t... I> static R spread(void (*target)(), void **arguments, std::index_sequence<I...>) {
+  template <size_t... I> static R spread(void (*target)(), [[maybe_unused]] void **arguments, std::index_sequence<I...>) {
     return ((R(*)(A...))target)(*(A *)arguments[I]...);
   }
 
@@ -98,7 +104,7 @@ template <class R, class... A> struct Signature<R(A...)> {
   // The floor of a closure, which needs no address of its own to find its record.
   static inline ffi_closure record;
   static R closure_stub(A... arguments) {
-    void *pointers[] = {&arguments...};
+    void *pointers[COUNT + !COUNT] = {&arguments...};
     Stored result;
     record.fun(record.cif, &result, pointers, record.user_data);
     if constexpr (!std::is_void_v<R>) return result;

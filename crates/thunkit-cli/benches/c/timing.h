@@ -9,6 +9,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <functional>
+#include <thread>
 #include <vector>
 
 #define REQUIRE(condition)                                                   \
@@ -74,6 +75,25 @@ class Table {
     return means;
   }
 };
+
+// The time of a floor or a peer that there is none of.
+constexpr double NONE = NAN;
+
+// Adds a row to the table of the benchmark `all`, if that is running.
+inline void summary(const char *kind, const char *work, const char *face, double floor, double ours, double theirs, const char *peer) {
+  const char *path = getenv("THUNKIT_BENCH_SUMMARY");
+  if (!path) return;
+  FILE *file = fopen(path, "a");
+  REQUIRE(file && fprintf(file, "%s\t%s\t%s\t%f\t%f\t%f\t%s\n", kind, work, face, floor, ours, theirs, peer) > 0 && !fclose(file));
+}
+
+inline Loop on_two_threads(Loop loop) {
+  return [loop](long count) {
+    std::thread other(loop, count);
+    loop(count);
+    other.join();
+  };
+}
 
 inline void print_targets_heading() { printf("\n| Work | Measured | Target | |\n|---|---|---|---|\n"); }
 

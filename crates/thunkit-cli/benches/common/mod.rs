@@ -1,8 +1,10 @@
 //! What the benchmarks share: their peers, and building a benchmark that is written in C++.
 
-#[allow(dead_code, reason = "the tests use the rest")]
+#![allow(dead_code, reason = "each benchmark uses a part")]
+
 #[path = "../../tests/main/support.rs"]
 pub mod support;
+pub mod timing;
 
 use std::path::PathBuf;
 use std::process::Command;

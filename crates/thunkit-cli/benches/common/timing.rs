@@ -1,22 +1,40 @@
 //! The method of every benchmark: contestants take turns in one process, and each keeps its best batch.
 
+#![allow(dead_code, reason = "each benchmark uses a part")]
+
+use std::io::Write;
 use std::time::Instant;
+use std::{env, fs};
 
 /// Does its job so many times, and checks the result.
 pub type Loop<'a> = &'a mut dyn FnMut(usize);
 
 /// Nanoseconds for each.
-pub fn race<const N: usize>(mut loops: [Loop<'_>; N]) -> [f64; N] {
-    const COUNT: usize = 10_000;
+pub fn race<const N: usize>(loops: [Loop<'_>; N]) -> [f64; N] {
+    race_of(10_000, 200, loops)
+}
+
+/// The same, in so many rounds of batches of `count`.
+pub fn race_of<const N: usize>(count: usize, rounds: usize, mut loops: [Loop<'_>; N]) -> [f64; N] {
     let mut best = [f64::MAX; N];
-    for _ in 0..200 {
+    for _ in 0..rounds {
         for (best, contestant) in best.iter_mut().zip(&mut loops) {
             let start = Instant::now();
-            contestant(COUNT);
-            *best = best.min(start.elapsed().as_secs_f64() * 1e9 / COUNT as f64);
+            contestant(count);
+            *best = best.min(start.elapsed().as_secs_f64() * 1e9 / count as f64);
         }
     }
     best
+}
+
+/// The time of a floor or a peer that there is none of.
+pub const NONE: f64 = f64::NAN;
+
+/// Adds a row to the table of the benchmark `all`, if that is running.
+pub fn summary(kind: &str, work: &str, face: &str, [floor, ours, theirs]: [f64; 3], peer: &str) {
+    let Some(path) = env::var_os("THUNKIT_BENCH_SUMMARY") else { return };
+    let mut file = fs::File::options().append(true).open(path).unwrap();
+    writeln!(file, "{kind}\t{work}\t{face}\t{floor}\t{ours}\t{theirs}\t{peer}").unwrap();
 }
 
 pub fn print_row(name: &str, times: &[f64]) {
