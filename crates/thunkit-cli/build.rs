@@ -27,7 +27,8 @@ const LIBRARIES: [Library; 3] = [
         package: "thunkit-ffi",
         soname: "libffi.so.8",
         version_script: "libffi.map",
-        link_flags: &["-pthread", "-ldl"],
+        // Only code that is then dropped refers to the unwinder, but that would make `libgcc_s` needed.
+        link_flags: &["-pthread", "-ldl", "-static-libgcc"],
         is_hosted: false,
     },
     Library {

@@ -54,7 +54,10 @@ pub enum Form {
     /// A struct, a union or an array.
     Aggregate,
     /// An array of length 0, or a flexible member.
-    EmptyArray,
+    EmptyArray {
+        /// It is a flexible member whose elements have a size.
+        is_flexible: bool,
+    },
 }
 
 /// A part of a [`CType`].

@@ -5,9 +5,10 @@
  * argument is a failure too, which repeats the code and the message of an earlier one that you have not
  * read, so calls can be chained and checked once at the end. A query of NULL gives zero.
  *
- * Ownership. What comes back as a pointer to non-const is yours, and has a free function, which takes
- * NULL. What comes back as a pointer to const lives as long as the object that it came from. Nothing keeps
- * a pointer that you pass in, so objects can be freed in any order.
+ * Ownership. A thunkit_ object that comes back as a pointer to non-const is yours, and has a free function,
+ * which takes NULL. What comes back as a pointer to const lives as long as the object that it came from. No
+ * object needs another that it was made from, so they can be freed in any order. Your own functions, contexts
+ * and `data` must outlive the thunks that use them, and a thunk must outlive its calls unless it says otherwise.
  *
  * Threads. Any object may be used by several threads at once, but for one that is passed as a pointer to
  * non-const. */
@@ -54,7 +55,8 @@ typedef enum thunkit_error {
   THUNKIT_ERROR_VALUE,       /* a value does not suit its type */
   THUNKIT_ERROR_EXHAUSTED,   /* memory, mappings or reserved slots ran out */
   THUNKIT_ERROR_ARGUMENT,    /* an argument of a thunkit function is NULL or out of range */
-  THUNKIT_ERROR_HELPER       /* the helper process of a remote library did not start, or has ended */
+  THUNKIT_ERROR_HELPER,      /* the helper process of a remote library did not start, or has ended */
+  THUNKIT_ERROR_FORCE        /* a value by need depends on itself, or its function has failed */
 } thunkit_error;
 
 /* This thread's last failure. The message stays valid until the next one. */
@@ -170,7 +172,7 @@ size_t thunkit_type_print(const thunkit_type *type, char *buffer, size_t size);
 /* The one function that some text declares, after any types that it needs. */
 thunkit_signature *thunkit_signature_parse(const char *text);
 
-/* `convention` is "sysv64" or "win64", or NULL for that of plain C functions. */
+/* `convention` is one of this target's, such as "win64" or "stdcall", or NULL for that of plain C functions. */
 thunkit_signature *thunkit_signature_new(const char *convention, const thunkit_type *result,
                                          const thunkit_type *const *parameters, size_t count, bool is_variadic);
 
@@ -209,8 +211,8 @@ bool thunkit_caller_compile(const thunkit_caller *caller);
 void thunkit_caller_free(thunkit_caller *caller);
 
 /* Calls at full speed, and checks nothing: neither `caller` nor `function` may be NULL. `arguments` points
- * to each value. `result` gets exactly the result's bytes, or is NULL. It never blocks, allocates or
- * changes errno, and exceptions and longjmp pass through. */
+ * to each value. `result` is aligned for the result and gets exactly its bytes, or is NULL. It never
+ * blocks, allocates or changes errno, and exceptions and longjmp pass through. */
 void thunkit_call(const thunkit_caller *caller, thunkit_function function, void *result, void *const *arguments);
 
 /* The same, which zeroes errno before the call and returns what it is afterwards. On Windows, here
@@ -306,7 +308,8 @@ thunkit_function thunkit_closure_function(const thunkit_closure *closure);
 void thunkit_closure_free(thunkit_closure *closure);
 
 /* A wide pointer: code that gets its environment in the static chain register. It owns nothing. A plain
- * function is one with a NULL environment. In Rust it is thunkit::closure::Wide. */
+ * function is one with a NULL environment. On i686 any other is cdecl or stdcall.
+ * In Rust it is thunkit::closure::Wide. */
 typedef struct thunkit_wide {
   thunkit_function code;
   void *environment;
@@ -314,7 +317,17 @@ typedef struct thunkit_wide {
 
 /* A wide pointer to a GCC nested function, valid until its parent returns. gcc still writes a trampoline on
  * the stack, but this only reads it, so link with -z noexecstack. */
+#if defined __i386__ && !defined __clang__ && !defined __cplusplus && __GNUC__ >= 9
+#define THUNKIT_WIDE(function)                                                                            \
+  __extension__({                                                                                         \
+    _Static_assert(!__builtin_has_attribute(function, regparm) && !__builtin_has_attribute(function, fastcall) && \
+                       !__builtin_has_attribute(function, thiscall),                                      \
+                   "a wide pointer's function must be cdecl or stdcall");                                 \
+    thunkit_wide_from_nested((thunkit_function)(function));                                               \
+  })
+#else
 #define THUNKIT_WIDE(function) thunkit_wide_from_nested((thunkit_function)(function))
+#endif
 thunkit_wide thunkit_wide_from_nested(thunkit_function function);
 
 /* Calls a wide pointer, as in THUNKIT_WIDE_CALL(int (*)(int, int), wide, (1, 2)). g++ and MSVC cannot,
@@ -345,10 +358,10 @@ typedef struct thunkit_counters {
 
 thunkit_counters thunkit_read_counters(void);
 
-/* Makes sure that so many more callbacks or adapters can be made without a system call. */
+/* Makes sure that so many more callbacks can be made without a system call. */
 bool thunkit_reserve_slots(size_t count);
 
-/* The same for closures. It reserves that many of each kind of slot, of which there are about 20. */
+/* The same for thunks of any kind. It reserves that many of each kind of slot, of which there are up to 21. */
 bool thunkit_reserve_closure_slots(size_t count);
 
 /* Stops the engine from making system calls, for good. Making objects still uses malloc. */

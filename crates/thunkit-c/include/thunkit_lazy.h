@@ -35,7 +35,7 @@ thunkit_delayed *thunkit_by_need(size_t size, thunkit_compute *compute, void *da
 /* By need: the first use evaluates `argument`, which must still be valid then, and copies `size` bytes. */
 thunkit_delayed *thunkit_by_need_of(size_t size, thunkit_wide argument);
 
-/* Uses it, and gives the address of the value. It fails with THUNKIT_ERROR_ARGUMENT for a value that depends on
+/* Uses it, and gives the address of the value. It fails with THUNKIT_ERROR_FORCE for a value that depends on
  * itself, on one thread or across several, and for one whose function has failed. */
 void *thunkit_force(const thunkit_delayed *delayed);
 

@@ -6,7 +6,7 @@ use std::ptr;
 use thunkit::adapt::{Adapter, Calling, Null, Plan, Recipe};
 use thunkit::{Library, RawHandler, Signature, Target, fortran};
 
-use crate::error::{Outcome, checked, given, made};
+use crate::error::{Outcome, checked, given, made, not_null};
 use crate::text::{Text, items};
 use crate::value::CValue;
 
@@ -132,7 +132,9 @@ extern "C" fn thunkit_adapter_new(plan: Option<&Plan>, target: *const c_void) ->
     let place = Box::new_uninit();
     match plan.map(|plan| plan.adapt(target)) {
         Some(Ok(adapter)) => Some(Box::write(place, adapter)),
-        failure => made(|| Ok(given(failure, "plan")??)),
+        failure => {
+            made(|| Ok(given(failure, "plan").and_then(|made| not_null(target, "target").and(Ok(made)))??))
+        }
     }
 }
 
@@ -148,7 +150,7 @@ unsafe extern "C" fn thunkit_adapter_new_with(
         let values = unsafe {
             items(values, count, "values")?.iter().map(|value| value.to_rust(0)).collect::<Outcome<Vec<_>>>()
         };
-        Ok(given(plan, "plan")?.adapt_with(target, &values?)?)
+        Ok(given(plan, "plan")?.adapt_with(not_null(target, "target")?, &values?)?)
     })
 }
 
@@ -159,7 +161,7 @@ extern "C" fn thunkit_adapter_function(adapter: Option<&Adapter>) -> *const c_vo
 
 #[unsafe(no_mangle)]
 extern "C" fn thunkit_adapter_retarget(adapter: Option<&Adapter>, target: *const c_void) -> bool {
-    checked(|| Ok(given(adapter, "adapter")?.retarget(target)?))
+    checked(|| Ok(given(adapter, "adapter")?.retarget(not_null(target, "target")?)?))
 }
 
 #[unsafe(no_mangle)]
@@ -181,7 +183,9 @@ extern "C" fn thunkit_fortran_adapter(
     signature: Option<&Signature>,
     routine: *const c_void,
 ) -> Option<Box<Adapter>> {
-    made(|| Ok(fortran::recipe(given(signature, "signature")?)?.plan()?.adapt(routine)?))
+    made(|| {
+        Ok(fortran::recipe(given(signature, "signature")?)?.plan()?.adapt(not_null(routine, "routine")?)?)
+    })
 }
 
 #[unsafe(no_mangle)]
@@ -189,5 +193,5 @@ extern "C" fn thunkit_fortran_callback(
     signature: Option<&Signature>,
     function: *const c_void,
 ) -> Option<Box<Adapter>> {
-    made(|| Ok(fortran::callback(given(signature, "signature")?, function)?))
+    made(|| Ok(fortran::callback(given(signature, "signature")?, not_null(function, "function")?)?))
 }

@@ -24,7 +24,7 @@ pub struct Wide {
 /// `thunkit_closure`.
 enum Closure {
     Slot(Bound),
-    /// Code of the library's own.
+    /// Code that was there already.
     Text(Code),
     Adapter(Adapter),
 }
@@ -63,7 +63,7 @@ enum Difference {
 
 impl Pair {
     fn new(plain: Option<&Signature>, position: c_uint) -> Outcome<Self> {
-        let plain = given(plain, "signature")?.clone();
+        let plain = given(plain, "signature")?;
         if plain.is_variadic() {
             return Err(Failure::Argument(format!(
                 "a context cannot be added to `{plain}`, which is variadic; use a callback"
@@ -71,14 +71,19 @@ impl Pair {
         }
         // This checks that the signature can be used here.
         Caller::new(plain.clone())?;
-        let mut parameters = plain.parameters().to_vec();
+        // Each argument is passed on as it is, whatever its mode.
+        let mut parameters: Vec<_> =
+            plain.parameters().iter().map(|it| Parameter::from(it.ty.clone())).collect();
+        let of = |parameters| {
+            Signature::new(plain.target(), plain.result().clone(), parameters)?
+                .with_convention(plain.convention())
+        };
+        let without_context = of(parameters.clone())?;
         let index = *[0, parameters.len()]
             .get(position as usize)
             .ok_or(Failure::Argument(format!("{position} is no thunkit_position")))?;
         parameters.insert(index, Parameter::from(<*mut c_void>::c_type()));
-        let with_context = Signature::new(plain.target(), plain.result().clone(), parameters)?
-            .with_convention(plain.convention())?;
-        Ok(Self { plain, with_context, index })
+        Ok(Self { plain: without_context, with_context: of(parameters)?, index })
     }
 
     fn difference(&self) -> Outcome<Difference> {
@@ -141,10 +146,11 @@ extern "C" fn thunkit_bind(
 #[unsafe(no_mangle)]
 extern "C" fn thunkit_wide_narrow(wide: Wide) -> Option<Box<Closure>> {
     made(|| {
-        slot(Bound::chained(
-            given(NonNull::new(wide.code.cast_mut()), "wide.code")?.as_ptr(),
-            wide.environment,
-        ))
+        let code = given(NonNull::new(wide.code.cast_mut()), "wide.code")?.as_ptr();
+        if wide.environment.is_null() {
+            return Ok(Closure::Text(code));
+        }
+        slot(Bound::chained(code, wide.environment))
     })
 }
 

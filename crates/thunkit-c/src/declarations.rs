@@ -114,9 +114,7 @@ extern "C" fn thunkit_library_function(
     signature: Option<&Signature>,
 ) -> *mut c_void {
     let find = || {
-        let symbol = given(signature, "signature")?
-            .symbol()
-            .ok_or(Failure::Argument("the signature has no name".into()))?;
+        let symbol = thunkit::private::symbol_of(given(signature, "signature")?)?;
         Ok(given(library, "library")?.symbol(symbol)?)
     };
     attempt(find).unwrap_or(ptr::null_mut())

@@ -22,12 +22,15 @@ pub enum Code {
     Exhausted,
     Argument,
     Helper,
+    Force,
 }
 
 pub enum Failure {
     Thunkit(Error),
     /// An argument that is wrong in this way.
     Argument(String),
+    /// Why a delayed value cannot be forced.
+    Force(String),
     /// The argument of this name is null, perhaps because the call that made it failed.
     Null(&'static str),
 }
@@ -42,6 +45,10 @@ impl<E: Into<Error>> From<E> for Failure {
 
 pub fn given<T>(argument: Option<T>, name: &'static str) -> Outcome<T> {
     argument.ok_or(Failure::Null(name))
+}
+
+pub fn not_null<T>(address: *const T, name: &'static str) -> Outcome<*const T> {
+    given((!address.is_null()).then_some(address), name)
 }
 
 thread_local! {
@@ -62,6 +69,7 @@ pub fn record(failure: Failure) {
             None => (Code::Argument, format!("`{name}` is NULL")),
         },
         Failure::Argument(message) => (Code::Argument, message),
+        Failure::Force(message) => (Code::Force, message),
         Failure::Thunkit(error) => {
             let code = match error {
                 Error::Parse(_) => Code::Parse,
@@ -69,6 +77,7 @@ pub fn record(failure: Failure) {
                 Error::Header(_) => Code::Header,
                 Error::Library(_) => Code::Library,
                 Error::Symbol(_) => Code::Symbol,
+                Error::Argument(_) => Code::Argument,
                 Error::Count(_) => Code::Count,
                 Error::Value(_) => Code::Value,
                 Error::Exhausted => Code::Exhausted,

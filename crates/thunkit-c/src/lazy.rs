@@ -233,7 +233,7 @@ unsafe extern "C" fn thunkit_by_need_of(size: usize, argument: Argument) -> *con
 extern "C-unwind" fn thunkit_force(delayed: Option<&Delayed>) -> *mut u8 {
     let failure = |reason: Reason| {
         replace_cause(Some(reason.clone()));
-        Failure::Argument(reason.to_string())
+        Failure::Force(reason.to_string())
     };
     let address = given(delayed, "delayed").and_then(|delayed| delayed.source.address().map_err(failure));
     address.map_err(record).unwrap_or_default()

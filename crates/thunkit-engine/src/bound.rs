@@ -146,7 +146,7 @@ impl Bound {
 
     /// A slot that sets the static chain.
     pub fn chained(target: Code, chain: *mut ()) -> Option<Self> {
-        Self::passing(Route::Register(arch::STATIC_CHAIN), target, chain)
+        Self::passing(Route::Register(arch::MACHINE.chain), target, chain)
     }
 
     /// A slot that moves each of [`arch::SHIFTED`] to the next, and puts `context` in the first.

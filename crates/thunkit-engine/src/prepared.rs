@@ -160,6 +160,7 @@ pub(crate) const DIRECTIONS: [Direction; 2] = [Direction::Call, Direction::Callb
 /// A plan that has been measured, and can now be written into memory of the right size.
 pub(crate) struct Blueprint<'p, A> {
     plan: &'p Plan<A>,
+    argument_count: usize,
     layouts: [Layout; 2],
     step_counts: [[u32; 2]; 2],
 }
@@ -175,36 +176,37 @@ impl<'p, A: ExactSizeIterator<Item = Shape> + Clone> Blueprint<'p, A> {
             });
             survey.finish(needs)
         });
-        Self { plan, layouts, step_counts }
+        Self { plan, argument_count: plan.arguments.len(), layouts, step_counts }
     }
 
     pub fn size(&self) -> usize {
-        total_size(self.plan.arguments.len(), self.step_counts)
+        total_size(self.argument_count, self.step_counts)
     }
 
     /// # Safety
     /// `memory` has [`Self::size`] writable bytes, and is aligned to 8.
     pub unsafe fn build(&self, memory: NonNull<u8>) -> NonNull<Prepared> {
         const { assert!(align_of::<Prepared>() <= 8) };
+        const CHANGED: &str = "a plan's arguments changed while it was prepared";
         let prepared = memory.cast::<Prepared>();
-        let argument_count = self.plan.arguments.len();
+        let argument_count = self.argument_count;
         // SAFETY: the header, the shapes and the steps are laid end to end, as `total_size` adds them up.
         let (arguments, mut next_step) = unsafe {
             let arguments = prepared.add(1).cast::<Shape>().as_ptr();
-            self.plan
-                .arguments
-                .clone()
-                .enumerate()
-                .for_each(|(index, shape)| arguments.add(index).write(shape));
+            let mut shapes = self.plan.arguments.clone();
+            (0..argument_count).for_each(|index| arguments.add(index).write(shapes.next().expect(CHANGED)));
             (arguments, arguments.add(argument_count).cast::<Step>())
         };
         let [call, callback] = DIRECTIONS.map(|direction| {
             let (layout, steps) = (self.layouts[direction as usize], next_step);
-            // SAFETY: `of` counted these same moves.
+            let mut left: u32 = self.step_counts[direction as usize].iter().sum();
+            // SAFETY: there is room for so many.
             self.plan.moves(direction, |_, step| unsafe {
+                left = left.checked_sub(1).expect(CHANGED);
                 next_step.write(Step::lower(step, &layout));
                 next_step = next_step.add(1);
             });
+            assert!(left == 0, "{CHANGED}");
             Routine::new(layout, arch::interpreter(direction), steps, self.step_counts[direction as usize])
         });
         let header = Prepared {

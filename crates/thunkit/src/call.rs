@@ -8,10 +8,10 @@ use std::sync::Arc;
 use thunkit_abi::Direction;
 use thunkit_engine::arch;
 
-use crate::adapt::Adapter;
 use crate::checked::Rules;
 use crate::plan::ReadyPlan;
-use crate::{Error, Library, Signature, Type, Value};
+use crate::{Error, Signature, Type, Value};
+use std::fmt::Debug;
 
 /// A signature that is ready to call any function that has it.
 pub struct Caller {
@@ -163,9 +163,8 @@ impl fmt::Debug for Caller {
 pub struct Function {
     caller: Caller,
     address: NonNull<c_void>,
-    library: Option<Library>,
-    /// What the address is of, if that is not the library's own.
-    adapter: Option<Arc<Adapter>>,
+    /// What keeps the address valid.
+    owner: Option<Arc<dyn Debug + Send + Sync>>,
 }
 
 // SAFETY: the address is only a number until an `unsafe` call, whose caller answers for the thread.
@@ -176,33 +175,19 @@ unsafe impl Sync for Function {}
 impl Function {
     /// The function at an address. Fails as [`Caller::new`] does, or if the address is null.
     pub fn new(signature: Signature, address: *const c_void) -> Result<Self, Error> {
-        Self::in_library(signature, address, None)
+        let address = NonNull::new(address.cast_mut()).ok_or_else(|| Error::null(&signature))?;
+        Ok(Self { caller: Caller::new(signature)?, address, owner: None })
     }
 
-    pub(crate) fn in_library(
-        signature: Signature,
-        address: *const c_void,
-        library: Option<Library>,
-    ) -> Result<Self, Error> {
-        let address = NonNull::new(address.cast_mut())
-            .ok_or_else(|| Error::Symbol(format!("the address of `{signature}` is null")))?;
-        Ok(Self { caller: Caller::new(signature)?, address, library, adapter: None })
-    }
-
-    pub(crate) fn adapted(signature: Signature, adapter: Adapter, library: Library) -> Result<Self, Error> {
-        let function = Self::in_library(signature, adapter.address(), Some(library))?;
-        Ok(Self { adapter: Some(adapter.into()), ..function })
+    /// This function, which now keeps what its address depends on.
+    pub(crate) fn keeping(self, owner: impl Debug + Send + Sync + 'static) -> Self {
+        Self { owner: Some(Arc::new(owner)), ..self }
     }
 
     /// This variadic function, with arguments of these types for its `...`.
     pub fn with_variadic_arguments(&self, types: impl IntoIterator<Item = Type>) -> Result<Self, Error> {
         let caller = Caller::new(self.signature().with_variadic_arguments(types)?)?;
-        Ok(Self {
-            caller,
-            address: self.address,
-            library: self.library.clone(),
-            adapter: self.adapter.clone(),
-        })
+        Ok(Self { caller, address: self.address, owner: self.owner.clone() })
     }
 
     /// The signature.

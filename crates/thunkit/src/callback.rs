@@ -10,6 +10,7 @@ use thunkit_abi::Direction;
 use thunkit_engine::{CLOSURE_SLOTS, Cell, Closure, Code, Handler, Prepared, Room, Staged, arch};
 
 use crate::checked::places;
+use crate::closure::UnsafePointer;
 use crate::plan::ReadyPlan;
 use crate::tail::RawTailHandler;
 use crate::value::Quick;
@@ -53,12 +54,25 @@ impl Callback {
         signature: Signature,
         handler: F,
     ) -> Result<Self, Error> {
+        /// It holds no reference to the callback, which the handler may drop.
+        unsafe extern "C" fn enter<F: Fn(&[Value]) -> Value>(
+            _: *const Signature,
+            result: *mut c_void,
+            pointers: *mut *mut c_void,
+            data: *mut c_void,
+        ) {
+            // SAFETY: the data has that type. The engine passes a pointer to each argument, and memory for the result.
+            unsafe {
+                let (signature, quick, handler) =
+                    &*Arc::clone(&*data.cast::<Arc<(Signature, Box<[Quick]>, F)>>());
+                answer(signature, quick, result, pointers_of(signature, pointers), |values| {
+                    Some(handler(values))
+                })
+            }
+        }
         let shared = Arc::new((signature.clone(), quick_rules(&signature), handler));
-        Self::raw(signature, move |result, pointers| {
-            let (signature, quick, handler) = &*Arc::clone(&shared);
-            // SAFETY: the engine passes a pointer to each argument, and memory for the result.
-            unsafe { answer(signature, quick, result, pointers, |values| Some(handler(values))) }
-        })
+        // SAFETY: it suits its data.
+        unsafe { Self::entered_by(enter::<F> as Code, signature, shared) }
     }
 
     /// A callback whose handler gets the address for the result, and the addresses of the arguments.
@@ -79,13 +93,16 @@ impl Callback {
             // SAFETY: the data is an `F`, and the engine made the pointers.
             unsafe { (*handler.cast::<F>())(result, pointers_of(signature, pointers)) }
         }
-        // SAFETY: a `"C"` function can be called as `"C-unwind"`, and this one suits its data.
-        Self::owning(handler, |data| unsafe {
-            Self::from_raw(
-                signature,
-                std::mem::transmute::<*const (), RawHandler>(enter::<F> as *const ()),
-                data,
-            )
+        // SAFETY: it suits its data.
+        unsafe { Self::entered_by(enter::<F> as Code, signature, handler) }
+    }
+
+    /// # Safety
+    /// `enter` is a [`RawHandler`] that may be `"C"`, and its data is the address of an `F`.
+    unsafe fn entered_by<F>(enter: Code, signature: Signature, closure: F) -> Result<Self, Error> {
+        // SAFETY: as the caller promises.
+        Self::owning(closure, |data| unsafe {
+            Self::from_raw(signature, std::mem::transmute::<Code, RawHandler>(enter), data)
         })
     }
 
@@ -108,7 +125,8 @@ impl Callback {
     }
 
     /// A callback that calls `handler(signature, result, arguments, data)`, whose middle arguments are as
-    /// for [`Self::raw`]. The handler may throw, `longjmp`, or drop the callback.
+    /// for [`Self::raw`]. The handler may throw or `longjmp`. One that is not in Rust, and so has no
+    /// reference to the signature, may also drop the callback.
     ///
     /// # Safety
     /// It is sound to call the handler so, from whichever threads call the callback.
@@ -179,6 +197,13 @@ impl Callback {
     pub fn address(&self) -> *const c_void {
         // SAFETY: the cell came from the pool.
         unsafe { Cell::slot(self.cell) }.cast()
+    }
+
+    /// The same, as a type. Whoever calls it promises that the type is the signature's.
+    #[inline]
+    pub fn pointer<P: UnsafePointer>(&self) -> P {
+        // SAFETY: it is a function pointer that is `unsafe` to call, and the address is not null.
+        unsafe { std::mem::transmute_copy(&self.address()) }
     }
 
     /// The signature.

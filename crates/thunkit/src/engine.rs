@@ -53,9 +53,9 @@ pub fn reserve_slots(count: usize) -> Result<(), Error> {
     if CLOSURE_SLOTS.reserve(count) { Ok(()) } else { Err(Error::Exhausted) }
 }
 
-/// Makes sure that `count` more [closures](crate::closure) of any signatures can be made without a system call.
+/// Makes sure that `count` more thunks of any kind and signature can be made without a system call.
 ///
-/// There are 15 kinds of slot, for the places that a context can go, and this reserves that many of each.
+/// There are up to 21 kinds of slot, for the places that a context can go, and this reserves that many of each.
 pub fn reserve_closure_slots(count: usize) -> Result<(), Error> {
     if thunkit_engine::reserve_bound_slots(count) { Ok(()) } else { Err(Error::Exhausted) }
 }

@@ -24,10 +24,19 @@ pub enum Error {
     Count(String),
     /// A value does not suit its type.
     Value(ValueError),
+    /// An argument of thunkit's own function is wrong, such as an address that is null.
+    Argument(String),
     /// Memory or mappings ran out, or the engine is frozen and nothing was reserved.
     Exhausted,
     /// The helper process of a remote library did not start, or has ended.
     Helper(HelperError),
+}
+
+impl Error {
+    #[cold]
+    pub(crate) fn null(of: impl fmt::Display) -> Self {
+        Self::Argument(format!("the address of `{of}` is null"))
+    }
 }
 
 /// Why a remote library has no helper process.
@@ -103,6 +112,7 @@ impl fmt::Display for Error {
             | Self::Library(message)
             | Self::Symbol(message)
             | Self::Unsupported(message)
+            | Self::Argument(message)
             | Self::Count(message) => out.write_str(message),
             Self::Exhausted => out.write_str(
                 "memory or mappings ran out, or the engine is frozen and too few slots were reserved",

@@ -27,24 +27,17 @@ use crate::{Error, Function, Library, Signature};
 /// The address of the routine that a signature names: in lower case and with a trailing underscore, unless
 /// it has that already, or `__asm__` gives its symbol.
 pub fn routine(library: &Library, signature: &Signature) -> Result<*const c_void, Error> {
-    let symbol = match (signature.name(), signature.symbol()) {
-        (Some(name), Some(symbol)) if name == symbol && !name.ends_with('_') => {
-            name.to_ascii_lowercase() + "_"
-        }
-        (_, Some(symbol)) => symbol.into(),
-        (_, None) => {
-            return Err(Error::Symbol(format!(
-                "`{signature}` has no name to look up; give it one with `with_name`"
-            )));
-        }
-    };
+    let mut symbol = crate::library::symbol_of(signature)?.to_owned();
+    if signature.name() == Some(&symbol) && !symbol.ends_with('_') {
+        symbol = symbol.to_ascii_lowercase() + "_";
+    }
     Ok(library.symbol(&symbol)?)
 }
 
 /// A library's routine, as a function of this signature.
 pub fn function(library: &Library, signature: Signature) -> Result<Function, Error> {
     let adapter = recipe(&signature)?.plan()?.adapt(routine(library, &signature)?)?;
-    Function::adapted(signature, adapter, library.clone())
+    Ok(Function::new(signature, adapter.address())?.keeping((adapter, library.clone())))
 }
 
 /// A procedure that Fortran can call, for a C function of this signature.

@@ -115,7 +115,7 @@
 //!
 //! | Feature | Default | Gives |
 //! |---|---|---|
-//! | `compile` | on | The leaf compiler. Without it no page is ever made executable. |
+//! | `compile` | on | The leaf compiler. Without it no code is ever generated. |
 //! | `derive` | on | `#[derive(ReprC)]` and the other procedural macros. |
 //! | `grow` | on | Grows the stack under lazy values that force one another. It needs a C compiler for the target. |
 //! | `watch` | on | Reloading a module when its file changes. |
@@ -146,7 +146,7 @@ mod value;
 use arity::{for_each_arity, for_each_convention};
 pub use call::{Caller, Function};
 pub use callback::{Callback, RawHandler};
-pub use error::{Error, ValueError};
+pub use error::{Error, Fate, HelperError, ValueError};
 pub use header::Header;
 pub use library::Library;
 pub use repr_c::{FnPointer, ReprC, signature_of};
@@ -164,6 +164,7 @@ pub use value::{Quad, VaList, VaListBuffer, Value};
 #[doc(hidden)]
 pub mod private {
     pub use crate::checked::places;
+    pub use crate::library::symbol_of;
     pub use crate::repr_c::{enumeration, finish, transparent};
     pub use crate::tail::driver::*;
 }

@@ -2,7 +2,7 @@
 
 use std::ffi::c_void;
 
-use thunkit::closure::{Closure, Environment, Scoped, Wide};
+use thunkit::closure::{Closure, Environment, Scoped, Wide, leak};
 use thunkit::{Callback, Function, ReprC, Value, signature_of};
 
 #[derive(Clone, Copy, Debug, PartialEq, ReprC)]
@@ -87,4 +87,31 @@ fn wide_pointers_and_panics_cross_slots_and_frames() {
         let panic = std::panic::catch_unwind(|| failing(1, 2, 3, 4, 5, 6, 7, 8, 9)).unwrap_err();
         assert_eq!(panic.downcast_ref::<String>().unwrap(), "51");
     }
+}
+
+#[test]
+fn a_closure_finds_its_captures_after_any_parameters() {
+    #[derive(Clone, Copy)]
+    #[repr(C, align(16))]
+    struct Aligned(u64, u64);
+    let step = std::hint::black_box(1000);
+    let aligned: extern "C" fn(u64, Aligned) -> u64 =
+        leak(move |a: u64, b: Aligned| a + b.0 + b.1 + step).unwrap();
+    assert_eq!(aligned(1, Aligned(2, 3)), 1006);
+    let with_niches: extern "C" fn(bool, &'static u64, Box<u64>) -> u64 =
+        leak(move |a: bool, b: &'static u64, c: Box<u64>| u64::from(a) + b + *c + step).unwrap();
+    assert_eq!(with_niches(true, &2, Box::new(3)), 1006);
+}
+
+#[test]
+fn more_kinds_of_closure_return_floats_than_the_x87_has_registers() {
+    #[repr(C)]
+    struct Words<const N: usize>([u32; N]);
+    fn answer<const N: usize>() -> f64 {
+        let half = std::hint::black_box(0.5);
+        leak::<extern "C" fn(Words<N>) -> f64, _>(move |_: Words<N>| half).unwrap()(Words([0; N]))
+    }
+    let first = [answer::<1>, answer::<2>, answer::<3>, answer::<4>, answer::<5>];
+    let second = [answer::<6>, answer::<7>, answer::<8>, answer::<9>, answer::<10>];
+    assert!(first.iter().chain(&second).all(|answer| answer() == 0.5));
 }

@@ -72,7 +72,7 @@ fn is_not_words(ty: impl CType) -> bool {
 /// Whether it holds a value, such as an `__m128`, that is aligned to 16 by its own type.
 fn holds_aligned(ty: impl CType) -> bool {
     ty.align() >= 16
-        && if matches!(ty.form(), Form::Aggregate | Form::EmptyArray) {
+        && if matches!(ty.form(), Form::Aggregate | Form::EmptyArray { .. }) {
             ty.any_part(holds_aligned)
         } else {
             true

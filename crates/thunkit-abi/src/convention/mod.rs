@@ -53,6 +53,7 @@ macro_rules! conventions {
         impl Convention {
             /// Reduces a type to what this convention needs to place it.
             #[inline]
+            #[doc(hidden)]
             pub fn shape(self, ty: impl CType, role: Role) -> Shape {
                 let class = match self {
                     $(Self::$variant => $module::$variant::classify(ty, role),)*
@@ -72,6 +73,7 @@ macro_rules! conventions {
 
             /// Places the next argument.
             #[inline]
+            #[doc(hidden)]
             pub fn place_argument(self, shape: Shape, cursor: &mut Cursor) -> Placement {
                 match self {
                     $(Self::$variant => $module::$variant::place_argument(shape, cursor),)*
@@ -80,6 +82,7 @@ macro_rules! conventions {
 
             /// The bytes of stack that the callee frees, once all arguments are placed.
             #[inline]
+            #[doc(hidden)]
             pub fn pops(self, result: &Placement, cursor: Cursor) -> u32 {
                 match self {
                     $(Self::$variant => $module::$variant::pops(result, cursor),)*
@@ -88,6 +91,7 @@ macro_rules! conventions {
 
             /// The size of a pointer.
             #[inline]
+            #[doc(hidden)]
             pub const fn word(self) -> u32 {
                 match self {
                     $(Self::$variant => $module::$variant::WORD,)*
@@ -98,6 +102,7 @@ macro_rules! conventions {
             pub const ALL: &[Self] = &[$(Self::$variant,)*];
 
             /// Its name for users to type, and its name in prose.
+            #[doc(hidden)]
             pub fn names(self) -> [&'static str; 2] {
                 match self {
                     $(Self::$variant => $module::$variant::NAMES,)*
@@ -105,6 +110,7 @@ macro_rules! conventions {
             }
 
             /// The bytes of a [`VaList`] that this convention uses.
+            #[doc(hidden)]
             pub fn va_list_size(self) -> usize {
                 match self {
                     $(Self::$variant => $module::$variant::VA_LIST_SIZE,)*
@@ -112,6 +118,7 @@ macro_rules! conventions {
             }
 
             /// A `va_list` all of whose arguments are in memory from this address on.
+            #[doc(hidden)]
             pub fn va_list_at(self, address: u64) -> VaList {
                 match self {
                     $(Self::$variant => $module::$variant::va_list_at(address),)*
@@ -119,6 +126,7 @@ macro_rules! conventions {
             }
 
             /// Says where a list's next argument is, and steps past it.
+            #[doc(hidden)]
             pub fn va_arg(self, list: &mut VaList, shape: Shape) -> VaArg {
                 match self {
                     $(Self::$variant => $module::$variant::va_arg(list, shape),)*
@@ -132,6 +140,7 @@ macro_rules! conventions {
             }
 
             /// The registers that a callee preserves, but for the stack's and the frame's.
+            #[doc(hidden)]
             pub const fn preserved(self) -> Registers {
                 match self {
                     $(Self::$variant => $module::$variant::PRESERVED,)*
@@ -139,6 +148,7 @@ macro_rules! conventions {
             }
 
             /// The registers in which a variadic callee may look for something.
+            #[doc(hidden)]
             pub const fn variadic_registers(self) -> Registers {
                 match self {
                     $(Self::$variant => $module::$variant::VARIADIC,)*

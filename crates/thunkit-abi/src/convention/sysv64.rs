@@ -77,7 +77,7 @@ impl Eightbytes {
     fn add(&mut self, ty: impl CType, offset: u64) {
         let size = ty.size();
         let (first, rest) = match ty.form() {
-            Form::Void | Form::EmptyArray => return,
+            Form::Void | Form::EmptyArray { .. } => return,
             Form::Aggregate | Form::Complex => return self.add_aggregate(ty, offset),
             // An unaligned field puts the whole argument in memory.
             _ if offset & (size - 1) != 0 => return self.0[0] = Memory,
@@ -117,6 +117,12 @@ impl Eightbytes {
             self.0[index].merge(own.0[index]);
         }
     }
+}
+
+fn has_flexible_member(ty: impl CType) -> bool {
+    let mut found = ty.form() == Form::EmptyArray { is_flexible: true };
+    ty.members(|member| found |= matches!(member, Member::Field { ty, .. } if has_flexible_member(ty)));
+    found
 }
 
 /// The post merger cleanup. Returns false if the aggregate is in memory.
@@ -193,6 +199,12 @@ impl Rules for SysV64 {
             [ComplexX87, Empty]
         } else if ty.size() > 64 || (ty.size() > 16 && role == Role::Variadic) {
             // `va_arg` finds `__m256` and `__m512` on the stack.
+            [Memory, Empty]
+        } else if ty.size() == 0
+            && !matches!(role, Role::Result | Role::WidenedResult)
+            && has_flexible_member(ty)
+        {
+            // gcc passes nothing, but aligns the stack for it.
             [Memory, Empty]
         } else {
             let mut eightbytes = Eightbytes::EMPTY;

@@ -134,11 +134,13 @@ impl Declarations {
     }
 
     /// Whether the last text declared a function.
+    #[doc(hidden)]
     pub fn last_text_has_functions(&self) -> bool {
         self.scope.functions.len() > self.earlier_functions
     }
 
     /// The typedefs and tags that the last pasted text defined, in order.
+    #[doc(hidden)]
     pub fn last_types(&self) -> &[Type] {
         &self.scope.defined
     }

@@ -176,6 +176,7 @@ impl Parameter {
     }
 
     /// How errors speak of the parameter at this index.
+    #[doc(hidden)]
     pub fn describe(&self, index: usize) -> String {
         format!("parameter {} (`{}`)", index + 1, self.declare())
     }
@@ -192,6 +193,10 @@ impl Signature {
     ) -> Result<Self, TypeError> {
         let mut parameters: Vec<_> = parameters.into_iter().map(Into::into).collect();
         parameters.iter_mut().try_for_each(|parameter| parameter.adjust(target))?;
+        for ty in parameters.iter().map(|parameter| &parameter.ty).chain([&result]) {
+            let is_foreign = ty.pointee().is_some() && ty.size() != target.pointer_size();
+            ensure!(!is_foreign, "`{ty}` was made for a target other than {target}");
+        }
         ensure!(parameters.len() <= MAX_ARGUMENTS, "a function has more than {MAX_ARGUMENTS} parameters");
         ensure!(
             !matches!(result.kind(), Kind::Array(..) | Kind::Function(_)),
@@ -361,6 +366,7 @@ impl Signature {
     }
 
     /// The plan of a call or of a callback, if the signature's types can be passed.
+    #[doc(hidden)]
     pub fn plan(&self, direction: Direction) -> Result<Plan<Vec<Shape>>, TypeError> {
         self.plan_under(self.convention, direction)
     }

@@ -174,11 +174,13 @@ impl Target {
     }
 
     /// Its name as gcc writes it.
+    #[doc(hidden)]
     pub const fn gcc_triple(self) -> &'static str {
         self.facts().aliases[0]
     }
 
     /// A condition for `#if` that holds only when compiling for this target.
+    #[doc(hidden)]
     pub const fn preprocessor_test(self) -> &'static str {
         self.facts().preprocessor_test
     }
@@ -212,6 +214,7 @@ impl Target {
     }
 
     /// Its architecture.
+    #[doc(hidden)]
     pub const fn machine(self) -> &'static Machine {
         match () {
             () if self.is_aarch64() => &Machine::AARCH64,
@@ -221,6 +224,7 @@ impl Target {
     }
 
     /// The name of a register, when so many bytes of it are used.
+    #[doc(hidden)]
     pub fn register_name(self, register: Register, size: u32) -> String {
         const FIRST_EIGHT: [&str; 8] = ["rax", "rcx", "rdx", "rbx", "rsp", "rbp", "rsi", "rdi"];
         match register {
@@ -249,6 +253,7 @@ impl Target {
     }
 
     /// The name of the stack pointer.
+    #[doc(hidden)]
     pub const fn stack_pointer(self) -> &'static str {
         match () {
             () if self.is_aarch64() => "sp",

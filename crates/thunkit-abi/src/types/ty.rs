@@ -6,7 +6,7 @@ use super::{MAX_ALIGN, MAX_TYPE_DEPTH, Record, Signature, Target, TypeError, ens
 use crate::{CType, Convention, Form, Member};
 
 /// Larger types could not have their offsets counted in bits.
-pub(super) const MAX_SIZE: u64 = 1 << 56;
+pub(super) const MAX_SIZE: u64 = if usize::BITS < 64 { isize::MAX as u64 } else { 1 << 56 };
 
 /// A C type with its layout. Clones are cheap, and share their parts.
 #[derive(Clone, Debug)]
@@ -365,7 +365,9 @@ impl CType for &Type {
             Kind::Vector(lane, lanes) => {
                 Form::Vector { floats: if lane.is_integer() { 0 } else { *lanes as u32 } }
             }
-            Kind::Array(_, None | Some(0)) => Form::EmptyArray,
+            Kind::Array(element, len @ (None | Some(0))) => {
+                Form::EmptyArray { is_flexible: len.is_none() && element.size != 0 }
+            }
             Kind::Array(..) | Kind::Record(_) | Kind::VaList(_) => Form::Aggregate,
         }
     }

@@ -8,8 +8,8 @@ use thunkit::{Kind, Type, Value};
 
 use super::space;
 
-/// The most bytes in one buffer: 4 GiB.
-const MAX_BUFFER: u64 = 1 << 32;
+/// The most bytes in one buffer: 4 GiB, or 1 GiB in a 32-bit process.
+const MAX_BUFFER: u64 = if usize::BITS < 64 { 1 << 30 } else { 1 << 32 };
 
 /// Zeroed elements that last until the process ends.
 ///

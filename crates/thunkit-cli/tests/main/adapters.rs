@@ -23,3 +23,13 @@ crate::c_tests! {
     a_chain_that_needs_more_stack_does_not_grow,
     exceptions_pass_through_tail_calls,
 }
+
+/// These need Linux on x86.
+mod stepping {
+    use super::PROGRAM;
+
+    crate::c_tests! {
+        PROGRAM:
+        a_backtrace_is_whole_from_every_instruction_of_a_frame,
+    }
+}

@@ -9,8 +9,6 @@ use super::slots::TABLE_LEN;
 use crate::slots::{Pool, Table};
 use crate::{Code, epilogue, prologue};
 
-/// `x18`.
-pub const STATIC_CHAIN: u8 = 18;
 /// The registers of a C function's integer arguments.
 pub const SHIFTED: &[u8] = &[0, 1, 2, 3, 4, 5, 6, 7];
 
@@ -167,3 +165,6 @@ pub unsafe fn read_trampoline(code: Code) -> Option<(Code, *mut ())> {
         (*start.add(2) == 0xd61f_0220).then_some((target, chain))
     }
 }
+
+/// Nothing is left of a result that a call did not expect.
+pub fn forget_result() {}

@@ -10,8 +10,6 @@ use crate::layout::offset::FRAME;
 use crate::slots::{Pool, Table};
 use crate::{Closure, Code, epilogue, prologue};
 
-/// `ecx`, as gcc has it for `cdecl` and `stdcall`.
-pub const STATIC_CHAIN: u8 = 1;
 /// The registers of a C function's integer arguments.
 pub const SHIFTED: &[u8] = &[];
 /// Those that may have a method's object.

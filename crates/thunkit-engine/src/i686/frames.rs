@@ -55,15 +55,21 @@ macro_rules! epilogue {
     (jump $last:literal) => {
         $crate::epilogue!(@ "mov esi, [ebp - 20]; .cfi_restore esi; leave; .cfi_def_cfa esp, 8; .cfi_restore ebp", $last)
     };
-    // After a slot, freeing `esi` bytes of the caller's arguments. What is still needed moves up over those.
+    // After a slot, freeing `esi` bytes of the caller's arguments, by way of a table of `ret n`. Unwind data could not
+    // otherwise find the caller's frame, so past the table a backtrace stops in the last few instructions.
     (freeing) => {
-        $crate::epilogue!(
-            @ "lea esi, [ebp + 8 + esi]; push dword ptr [ebp + 8]; pop dword ptr [esi]
-            .cfi_def_cfa esi, 4; .cfi_escape 0x10, 5, 2, 0x75, 0; .cfi_escape 0x10, 6, 2, 0x75, 0x6c
-            push dword ptr [ebp - 20]; mov ebp, [ebp]; .cfi_restore ebp; .cfi_escape 0x10, 6, 2, 0x74, 0
-            pop dword ptr [esi - 4]; .cfi_offset esi, -8; lea esp, [esi - 4]; .cfi_def_cfa esp, 8
-            pop esi; .cfi_def_cfa_offset 4; .cfi_restore esi",
-            "ret"
+        concat!(
+            "cmp esi, 512; jae 94f; call 92f; 92: pop edi; .byte 0x81, 0xc7; .long 93f - 92b",
+            "; lea edi, [edi + 2 * esi]; mov [ebp + 4], edi;",
+            $crate::epilogue!(jump "jmp dword ptr [esp]
+            93: .rept 128; .cfi_def_cfa_offset 8; 95: add esp, 4; .cfi_def_cfa_offset 4
+            .byte 0xc2; .short (95b - 93b) / 2; int3; int3; .endr"),
+            "94:",
+            $crate::epilogue!(
+                @ ".cfi_undefined eip; lea esi, [ebp + 8 + esi]; push dword ptr [ebp + 8]; pop dword ptr [esi]
+                push dword ptr [ebp - 20]; mov ebp, [ebp]; pop dword ptr [esi - 4]; lea esp, [esi - 4]; pop esi",
+                "ret"
+            ),
         )
     };
 }

@@ -12,6 +12,7 @@ pub mod geometry;
 mod leaves;
 pub(crate) mod link;
 
+pub use crate::x86::forget_result;
 #[cfg(feature = "compile")]
 pub(crate) use compile::{TRAP, compile, compile_leg, fuse};
 pub use context::*;

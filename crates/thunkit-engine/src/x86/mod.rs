@@ -7,3 +7,9 @@ pub mod processor;
 #[cfg(feature = "compile")]
 pub mod step;
 pub mod vectors;
+
+/// Empties the x87's stack, where a function may have left a result that its call did not expect.
+pub fn forget_result() {
+    // SAFETY: every register that it changes is declared.
+    unsafe { core::arch::asm!("emms", clobber_abi("C"), options(nomem, nostack)) }
+}

@@ -54,7 +54,19 @@ macro_rules! finish {
     };
 }
 
-pub(super) use {finish, start};
+/// Assembly for the prologue of a frame that calls Rust, which keeps no vector register. It puts those that Windows
+/// preserves at the bottom of the header, for its unwinder alone.
+macro_rules! show_vectors_to_windows {
+    () => {
+        seh!(
+            ".irp n, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
+            movups [rbp - {header} + 16 * (\\n - 6)], xmm\\n; .seh_savexmm xmm\\n, 16 * (\\n - 6)
+            .endr"
+        )
+    };
+}
+
+pub(super) use {finish, show_vectors_to_windows, start};
 
 /// `SAVES` is a [`Saves`], and `CALLS` a [`Calls`].
 #[unsafe(naked)]
@@ -220,6 +232,7 @@ macro_rules! vectors {
 ///   rbp -  8    whether to jump
 ///   rbp - 16    the plan
 ///   rbp - 40    `Bases`
+///   rbp - 224   on Windows, for its unwinder: xmm6 to xmm15, rdi, rsi
 ///   rsp         the image
 /// ```
 #[unsafe(naked)]
@@ -228,6 +241,8 @@ unsafe extern "C" fn interpreted<const LEG: usize, const IS_FRAMED: bool>() {
         ".p2align 6", cfi!(".cfi_startproc"), seh!(".seh_proc .Lthunkit_leg"),
         "endbr64",
         start!(),
+        seh!("mov [rbp - 56], rsi; .seh_savereg rsi, 168; mov [rbp - 64], rdi; .seh_savereg rdi, 160"),
+        show_vectors_to_windows!(),
         seh!(".seh_endprologue; sub rsp, {below}"),
         "and rsp, -16",
         integers!("mov [rsp + .Lthunkit_at], \\r"),
@@ -271,7 +286,7 @@ unsafe extern "C" fn interpreted<const LEG: usize, const IS_FRAMED: bool>() {
         cfi!(".cfi_endproc"), seh!(".seh_endproc"),
         leg = const LEG,
         is_framed = const IS_FRAMED as u8,
-        header = const 48,
+        header = const if cfg!(windows) { 224 } else { 48 },
         below = const size_of::<Image>(),
         plan = const PLAN,
         width = const offset::VECTOR_WIDTH,

@@ -29,8 +29,6 @@ macro_rules! shift_down {
     };
 }
 
-/// `r10`.
-pub const STATIC_CHAIN: u8 = 10;
 /// The registers of a C function's integer arguments.
 pub const SHIFTED: &[u8] = &for_registers!(numbers);
 
@@ -107,7 +105,7 @@ pub(crate) fn lending_slots(number: u8) -> &'static Pool {
 
 /// Slots that put their cell's context in an argument register or the static chain.
 pub(crate) fn passing_slots(number: u8) -> &'static Pool {
-    if number == STATIC_CHAIN { passing!("", "r10") } else { PASSING[position(number)] }
+    if number == super::MACHINE.chain { passing!("", "r10") } else { PASSING[position(number)] }
 }
 
 /// Slots that add their cell's context to one of [`ADJUSTED`].
@@ -131,7 +129,7 @@ pub(crate) fn appending_slots() -> &'static Pool {
 
 pub(crate) fn bound_pools() -> impl Iterator<Item = &'static Pool> {
     LENDING.into_iter().chain(PASSING).chain([
-        passing_slots(STATIC_CHAIN),
+        passing_slots(super::MACHINE.chain),
         shifting_slots(),
         adjusting_slots(ADJUSTED[0]),
         adjusting_slots(ADJUSTED[1]),

@@ -3,7 +3,7 @@
 use core::arch::{asm, naked_asm};
 use core::sync::atomic::AtomicU8;
 
-use super::adapter::{AFTER_GUARDED_CALL, HEADER, finish, start};
+use super::adapter::{AFTER_GUARDED_CALL, HEADER, finish, show_vectors_to_windows, start};
 use super::frames::jump;
 use crate::link::{BUCKET_BITS, FREE_ROOM, HASH_FACTOR, Reason, offset};
 use crate::{Code, call_rust, cfi, os, seh};
@@ -71,6 +71,7 @@ pub(crate) unsafe extern "C" fn binder<const REASON: u32>() {
         "mov [rbp - 8], rax; mov [rbp - 16], rcx; mov [rbp - 24], rdx; mov [rbp - 48], r8; mov [rbp - 56], r9",
         "mov [rbp - 32], rsi", seh!(".seh_savereg rsi, {header} - 32"),
         "mov [rbp - 40], rdi", seh!(".seh_savereg rdi, {header} - 40"),
+        seh!("mov [rbp - 80], rbx; .seh_savereg rbx, {header} - 80"), show_vectors_to_windows!(),
         seh!(".seh_endprologue; sub rsp, {below}"),
         "mov [rbp - 64], r10; and rsp, -64",
         cfi!("mov rsi, [rip + {saving}@GOTPCREL]"), seh!("lea rsi, [rip + {saving}]"),
@@ -87,7 +88,7 @@ pub(crate) unsafe extern "C" fn binder<const REASON: u32>() {
         "mov rdi, [rbp - 40]; mov r8, [rbp - 48]; mov r9, [rbp - 56]; mov r10, [rbp - 64]",
         finish!(jump!(r11)),
         cfi!(".cfi_endproc"), seh!(".seh_endproc"),
-        header = const 80,
+        header = const HEADER,
         below = const 2048,
         saving = sym SAVING,
         osxsave = const 27,

@@ -19,6 +19,7 @@ mod tail;
 
 #[cfg(feature = "compile")]
 use crate::x86::encode;
+pub use crate::x86::forget_result;
 pub use crate::x86::processor::{missing_for_vectors, publish_code};
 #[cfg(feature = "compile")]
 pub(crate) use compile::{TRAP, compile};

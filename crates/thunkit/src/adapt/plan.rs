@@ -93,12 +93,14 @@ impl Kept {
     }
 }
 
+const INLINE: usize = size_of::<Constants>() / size_of::<usize>();
+
 /// A record holds a few constants itself, and otherwise their address.
 #[inline]
 fn for_record(constants: &[*mut ()]) -> Constants {
     match constants.len() {
-        ..=3 => std::array::from_fn(|index| constants.get(index).copied().unwrap_or_default()),
-        _ => [constants.as_ptr().cast_mut().cast(); 3],
+        ..=INLINE => std::array::from_fn(|index| constants.get(index).copied().unwrap_or_default()),
+        _ => [constants.as_ptr().cast_mut().cast(); INLINE],
     }
 }
 
@@ -172,7 +174,7 @@ impl Plan {
                 .into(),
             constants: for_record(&shared.constants),
             is_borrowed: shared.own.is_some()
-                || shared.constants.len() > 3
+                || shared.constants.len() > INLINE
                 || shared.values.iter().any(|it| it.1.has_text()),
             is_jump: outline.is_jump,
             kept: shared,
@@ -232,7 +234,7 @@ impl Plan {
 fn check_target(target: *const c_void) -> Result<*const (), Error> {
     #[cold]
     fn null() -> Error {
-        Error::Symbol("the address of an adapter's target is null".into())
+        Error::Argument("the address of an adapter's target is null".into())
     }
     if target.is_null() { Err(null()) } else { Ok(target.cast()) }
 }

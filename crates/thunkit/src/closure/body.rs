@@ -80,6 +80,7 @@ impl<A, R, B: Body<A, R>> Access<A, R> for Indirect<B> {
     }
 }
 
+/// An `Fn`, as an [`Environment`](super::Environment) holds it.
 pub struct Shared<F>(pub(super) F);
 
 impl<A, R, F: Call<A, R>> Body<A, R> for Shared<F> {
@@ -89,6 +90,8 @@ impl<A, R, F: Call<A, R>> Body<A, R> for Shared<F> {
     }
 }
 
+/// An `FnMut`, as an [`Environment`](super::Environment) holds it.
+///
 /// It is not `Sync`: whoever calls it from two threads has promised that they take turns. So the flag needs
 /// no atomic exchange, which would cost more than the call.
 pub struct Exclusive<F> {

@@ -110,7 +110,7 @@ mod route;
 mod scope;
 mod wide;
 
-pub use body::{Call, CallMut, CallOnce};
+pub use body::{Call, CallMut, CallOnce, Exclusive, Shared};
 pub use handle::{Closure, Scoped, bare, leak};
 pub use pointer::{SafePointer, UnsafePointer};
 pub use scope::{Scope, scope};

@@ -1,7 +1,7 @@
 //! The function pointer types, and the shims that the compiler writes for each.
 
 use std::ffi::c_void;
-use std::mem::{MaybeUninit, transmute};
+use std::mem::{ManuallyDrop, MaybeUninit, transmute};
 
 use thunkit_engine::Code;
 
@@ -114,8 +114,9 @@ macro_rules! pointer {
 
             #[inline(always)]
             fn probe() -> Code {
-                // `MaybeUninit<T>` is passed as `T` is.
-                extern $abi fn probe<R, $($ty),*>($(_: MaybeUninit<$ty>,)* context: usize) -> MaybeUninit<R> {
+                // The arguments are markers, which are never read. `MaybeUninit` would say so, but on AArch64
+                // rustc passes it otherwise than a struct that is aligned to 16.
+                extern $abi fn probe<R, $($ty),*>($(_: ManuallyDrop<$ty>,)* context: usize) -> MaybeUninit<R> {
                     route::note(context);
                     MaybeUninit::uninit()
                 }

@@ -29,7 +29,7 @@ pub(super) fn note(marker: usize) {
     NOTED.set(marker);
 }
 
-/// Recent answers: a probe's address above 16 bits of route. Probes that the linker merged have the same
+/// The answers: a probe's address above 16 bits of route. Probes that the linker merged have the same
 /// code, and so the same answer.
 static KNOWN: [AtomicU64; 1024] = [const { AtomicU64::new(0) }; _];
 const ON_STACK: u16 = 1 << 15;
@@ -44,18 +44,31 @@ pub(super) fn of<P: UnsafePointer>() -> Route {
         );
     }
     let key = P::probe().addr() as u64;
-    let entry = &KNOWN[(key.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - KNOWN.len().ilog2())) as usize];
-    let mut known = entry.load(Relaxed);
+    let index = (key.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - KNOWN.len().ilog2())) as usize;
+    let mut known = KNOWN[index].load(Relaxed);
     if known >> 16 != key {
         let result = (size_of::<P::Result>(), align_of::<P::Result>());
-        known = key << 16 | u64::from(ask(P::probe(), P::CONVENTION, P::EXTENT.0, result));
-        entry.store(known, Relaxed);
+        known = look_further(index, key, &|| ask(P::probe(), P::CONVENTION, P::EXTENT.0, result));
     }
     if known as u16 & ON_STACK == 0 {
         Route::Register(known as u8)
     } else {
         Route::Stack(known as u16 & !ON_STACK)
     }
+}
+
+/// An answer is in the first entry from `index` that was free. Only a full table forgets one.
+#[cold]
+fn look_further(index: usize, key: u64, ask: &dyn Fn() -> u16) -> u64 {
+    let entries = || KNOWN[index..].iter().chain(&KNOWN[..index]);
+    let mut taken = entries().map(|entry| entry.load(Relaxed)).take_while(|&known| known != 0);
+    taken.find(|known| known >> 16 == key).unwrap_or_else(|| {
+        let known = key << 16 | u64::from(ask());
+        if entries().all(|entry| entry.compare_exchange(0, known, Relaxed, Relaxed).is_err()) {
+            KNOWN[index].store(known, Relaxed);
+        }
+        known
+    })
 }
 
 #[cold]
@@ -88,6 +101,7 @@ fn ask(
     unsafe {
         arch::call(ReadyPlan::interpreted(&plan.borrowed()).get(), probe, first.cast(), pointers.as_ptr())
     };
+    arch::forget_result();
 
     let (result, mut cursor) = plan.borrowed().place_result();
     let placements = std::iter::once(result)

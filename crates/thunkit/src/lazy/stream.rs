@@ -139,9 +139,9 @@ impl<T: 'static, F: Shares<T>> NeedStream<T, F> {
     where
         F: Shares<U> + Shares<V> + Sends<C>,
     {
-        NeedStream::unfold((self.clone(), other.clone()), function, |(left, right), function| {
+        NeedStream::unfold(Zipped(self.clone(), other.clone()), function, |Zipped(left, right), function| {
             let ((a, left), (b, right)) = (left.split()?, right.split()?);
-            Some((Some(function(a, b)), (left.clone(), right.clone())))
+            Some((Some(function(a, b)), Zipped(left.clone(), right.clone())))
         })
     }
 
@@ -213,6 +213,17 @@ impl<T: 'static, F: Shares<T>> NeedStream<T, F> {
                 Some((Some(item), inputs)) => Step::Done(Some((item, Self::unfold(inputs, captures, next)))),
             }
         }))
+    }
+}
+
+/// Two streams, of which the second is not forced once the first has ended.
+struct Zipped<T, U, F: Form>(NeedStream<T, F>, NeedStream<U, F>);
+
+// SAFETY: it owns the streams that it asks.
+unsafe impl<T, U, F: Form> Inputs<F> for Zipped<T, U, F> {
+    #[inline(always)]
+    fn unforced(&self) -> Option<Erased> {
+        self.0.unforced().or_else(|| self.0.0.get()?.as_ref().and_then(|_| self.1.unforced()))
     }
 }
 

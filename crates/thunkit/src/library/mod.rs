@@ -78,9 +78,12 @@ impl Library {
 
     /// The function that a signature names.
     pub fn function_from(&self, signature: Signature) -> Result<Function, Error> {
-        let unnamed =
-            || Error::Symbol(format!("`{signature}` has no name to look up; give it one with `with_name`"));
-        let address = self.symbol(signature.symbol().ok_or_else(unnamed)?)?;
-        Function::in_library(signature, address, Some(self.clone()))
+        let address = self.symbol(symbol_of(&signature)?)?;
+        Ok(Function::new(signature, address)?.keeping(self.clone()))
     }
+}
+
+/// The symbol that a signature names.
+pub fn symbol_of(signature: &Signature) -> Result<&str, Error> {
+    signature.symbol().ok_or_else(|| Error::Argument(format!("`{signature}` has no name to look up")))
 }

@@ -81,7 +81,7 @@ impl TailCall {
         #[cold]
         fn refused(refusal: Option<Refusal>, signature: &Signature) -> Error {
             match refusal {
-                None => Error::Symbol(format!("the address of `{signature}` is null")),
+                None => Error::null(signature),
                 Some(Refusal::NoMemory) => Error::Exhausted,
                 Some(Refusal::Result) => Error::Unsupported(format!(
                     "a tail call needs the callback's own result type, and `{signature}` has another"

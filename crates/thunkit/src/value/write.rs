@@ -62,6 +62,13 @@ impl Value {
                 })?
             }
             (_, Self::VaList(list)) => return list.to_parameter(ty, bytes).ok_or_else(|| self.mismatch(ty)),
+            (Kind::Pointer(_), Self::Pointer(_) | Self::Text(_))
+                if ty.size() < size_of::<usize>() as u64 && self.address_exceeds(ty) =>
+            {
+                return Err(ValueError::out_of_range(format!(
+                    "the address does not fit in `{ty}`, which is another target's"
+                )));
+            }
             (Kind::Pointer(_), Self::Pointer(pointer)) => pointer.expose_provenance() as u128,
             (Kind::Pointer(to), Self::Text(text)) if is_char(to) || matches!(to.kind(), Kind::Void) => {
                 text.as_ptr().expose_provenance() as u128
@@ -143,6 +150,15 @@ impl Value {
     }
 
     #[cold]
+    fn address_exceeds(&self, ty: &Type) -> bool {
+        let address = match self {
+            Self::Pointer(pointer) => pointer.addr(),
+            Self::Text(text) => text.as_ptr().addr(),
+            _ => 0,
+        };
+        address >> (8 * ty.size()) != 0
+    }
+
     fn mismatch(&self, ty: &Type) -> ValueError {
         ValueError::wrong_type(format!("`{ty}` cannot take {}", self.describe()))
     }

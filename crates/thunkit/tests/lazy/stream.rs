@@ -25,6 +25,12 @@ fn items_are_computed_once_and_no_sooner_than_needed() {
 }
 
 #[test]
+fn zipping_asks_no_more_of_the_second_stream_once_the_first_ends() {
+    let second = Stream::memoise((0..).inspect(|&number| assert!(number < 3)));
+    assert_eq!(items(Stream::memoise(0..3).zip_with(&second, |a, b| a + b)), [0, 2, 4]);
+}
+
+#[test]
 fn streams_agree_with_iterators() {
     let mut random = fastrand::Rng::with_seed(11);
     for _ in 0..300 {

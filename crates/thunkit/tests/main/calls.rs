@@ -4,7 +4,7 @@
 
 use std::ffi::CStr;
 
-use thunkit::{Caller, Error, Function, Library, Signature, Type, VaListBuffer, Value, engine};
+use thunkit::{Caller, Error, Function, Library, Signature, Target, Type, VaListBuffer, Value, engine};
 
 use crate::support::{allocations_of, in_own_process, libc, library_of};
 
@@ -51,7 +51,7 @@ fn a_wrong_call_is_an_error_and_is_not_made() {
         message(&[1.into(), 2.into()]),
         "parameter 2 (`const char *text`): `const char *` cannot take an integer"
     );
-    assert!(matches!(Function::new(abort.signature().clone(), std::ptr::null()), Err(Error::Symbol(_))));
+    assert!(matches!(Function::new(abort.signature().clone(), std::ptr::null()), Err(Error::Argument(_))));
 }
 
 #[test]
@@ -64,6 +64,18 @@ fn a_signature_that_cannot_be_passed_is_an_error() {
         Caller::new(Signature::parse("__m512 f(void)").unwrap()).is_ok(),
         is_x86_feature_detected!("avx512f")
     );
+}
+
+#[test]
+fn another_targets_pointer_is_refused_and_never_cut_short() {
+    let other = if cfg!(target_pointer_width = "64") { Target::I686Linux } else { Target::X86_64Linux };
+    let pointer = <() as thunkit::ReprC>::c_type().pointer(other).unwrap();
+    let error =
+        Signature::new(Target::HOST, <() as thunkit::ReprC>::c_type(), [pointer.clone()]).unwrap_err();
+    assert!(error.to_string().contains("made for a target other than"), "{error}");
+    let written = Value::Pointer(std::ptr::without_provenance_mut(usize::MAX))
+        .write(&pointer, &mut [0; 8][..pointer.size() as usize]);
+    assert_eq!(written.is_ok(), pointer.size() == 8);
 }
 
 #[test]
@@ -158,6 +170,18 @@ fn a_microsoft_va_list_is_made_from_values() {
         unsafe { library_of(code).function(code).unwrap().call(&[buffer.list().into()]) },
         Ok(2.5.into())
     );
+}
+
+#[test]
+fn an_empty_struct_with_a_flexible_member_aligns_the_stack() {
+    let prototype = "struct __attribute__((aligned(32))) nothing { struct {} none[2]; unsigned rest[]; };
+        long last(long a, long b, long c, long d, long e, long f, long g, struct nothing h, long i)";
+    let last = library_of(&format!("{prototype} {{ return i; }}")).function(prototype).unwrap();
+    let (number, wanted, mut result) = (1_isize, 42_isize, 0_isize);
+    let mut arguments = [(&raw const number).cast(); 9];
+    arguments[8] = (&raw const wanted).cast();
+    unsafe { last.call_raw((&raw mut result).cast(), &arguments) };
+    assert_eq!(result, wanted);
 }
 
 #[test]

@@ -140,6 +140,10 @@ static void check(int laps) {
     if (sets_chain && seen_chain != &lap) fail("the static chain is wrong");
   }
 
+#ifdef _WIN32
+  // gcc gives a System V function no unwind data here.
+  if (test->target.is_microsoft) return thunkit_adapter_free(adapter);
+#endif
   is_throwing = true, unwound = 0;
   bool is_caught = false;
   PIN_REGISTERS;

@@ -22,6 +22,8 @@ fn adapters_agree_with_the_compilers_wrappers() {
             .arg(&sources)
             .args(arguments)
             .args(TARGET.is_i386().then_some(["-fno-pie", "-no-pie"]).into_iter().flatten());
+        // Without this, MinGW's gcc 12 crashes on some calls of System V functions.
+        build.args(TARGET.is_windows().then_some("-mincoming-stack-boundary=4"));
         build.current_dir(&folder).succeeds();
     };
     build(&["-c", sources.join("adapted.cc").to_str().unwrap()]);

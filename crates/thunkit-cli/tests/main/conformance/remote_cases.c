@@ -101,13 +101,6 @@ static void expect_sightings(unsigned ours, unsigned theirs) {
 
 static void on_failure(const char *message, void *result, void *data) { fail("%s\n", message); }
 
-/* On x86-64 gcc aligns the stack for an empty struct with a flexible member, and thunkit does not. */
-static bool has_aligned_nothing(void) {
-  for (unsigned at = 0; at < test->count; at++)
-    if (test->arguments[at]->size == 0 && test->arguments[at]->align > 8) return true;
-  return false;
-}
-
 int main(int argc, char **argv) {
   test = tests;
   remote = MUST(thunkit_remote_open(argv[1], NULL));
@@ -118,10 +111,6 @@ int main(int argc, char **argv) {
   for (unsigned number = 0; tests[number].prototype; number++) {
     void *ours = prepare(number), *theirs;
     MUST(thunkit_remote_call(bind("void *prepare(unsigned)", false, NULL), &theirs, (void *[]){&number}));
-    if (has_aligned_nothing()) {
-      printf("disputed: %s\n", test->prototype);
-      continue;
-    }
     thunkit_remote_function *function = bind(test->prototype, test->named, theirs);
     if (!function) {
       printf("%s\n", thunkit_error_message());

@@ -78,7 +78,7 @@ fn windows_command_calls_and_says_what_is_missing() {
         (&["call", "kernel23", "int f(void)"], 1, "did you mean `kernel32.dll`?"),
         (&["call", "kernel32", "int GetTickCuont(void)"], 1, "did you mean `GetTickCount`?"),
         (&["explain", "--asm", "DWORD f(LPCWSTR name)"], 0, "Microsoft x64"),
-        (&["run", "cmd"], 125, "for Linux only"),
+        (&["run", "cmd"], 125, "Linux only"),
     ] {
         let (code, printed) = outcome(words);
         assert!(code == status && printed.contains(part), "{words:?}: {code}: {printed}");

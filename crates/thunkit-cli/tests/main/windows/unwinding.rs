@@ -3,6 +3,7 @@
 //! Only thunkit's own assembly starts with `endbr64`, so this follows the code from each of those.
 
 use std::collections::{BTreeSet, HashSet};
+use std::iter;
 use std::ops::Range;
 
 use iced_x86::{
@@ -13,12 +14,42 @@ use object::{Object, ObjectSection};
 
 const ENDBR64: [u8; 4] = [0xf3, 0x0f, 0x1e, 0xfa];
 
-/// An entry of `.pdata` whose prolog pushes registers and then sets `rbp`, as all of ours do.
+/// What an unwind code says that an instruction of a prolog does.
+#[derive(Clone, Copy, PartialEq)]
+enum Step {
+    Push(Register),
+    Allocate(u64),
+    /// It sets `rbp` to so far above `rsp`.
+    SetFrame(u64),
+    /// It stores a register so far above where `rsp` was then.
+    Save(Register, u64),
+}
+
+/// An entry of `.pdata`.
 struct Function {
     range: Range<u64>,
     prolog_len: u64,
-    /// Where each push ends, and its register, in order. `None` if the prolog is of another kind.
-    pushes: Option<Vec<(u64, Register)>>,
+    /// Each step in order, with where its instruction ends. `None` unless `rbp` is its frame pointer, as in all of ours.
+    steps: Option<Vec<(u64, Step)>>,
+}
+
+fn steps(info: &[u8]) -> Option<Vec<(u64, Step)>> {
+    let (mut codes, mut steps) = (info[4..][..2 * usize::from(info[2])].chunks(2), Vec::new());
+    while let Some(code) = codes.next() {
+        let mut operand =
+            |scale: u64| codes.next().map(|it| scale * u64::from(u16::from_le_bytes([it[0], it[1]])));
+        let step = match (code[1] & 15, u32::from(code[1] >> 4)) {
+            (0, number) => Step::Push(Register::RAX + number),
+            (1, 0) => Step::Allocate(operand(8)?),
+            (2, size) => Step::Allocate(8 + 8 * u64::from(size)),
+            (3, _) => Step::SetFrame(16 * u64::from(info[3] >> 4)),
+            (4, number) => Step::Save(Register::RAX + number, operand(8)?),
+            (8, number) => Step::Save(Register::ZMM0 + number, operand(16)?),
+            _ => return None,
+        };
+        steps.insert(0, (code[0].into(), step));
+    }
+    (info[3] & 15 == 5).then_some(steps)
 }
 
 pub struct Code<'a> {
@@ -41,14 +72,7 @@ impl<'a> Code<'a> {
             let [start, end, info] =
                 [0, 4, 8].map(|at| u32::from_le_bytes(entry[at..][..4].try_into().unwrap()));
             let info = file.section_table().pe_data_at(dll, info).unwrap();
-            let codes: Vec<_> = info[4..][..2 * usize::from(info[2])].chunks(2).collect();
-            let push = |code: &&[u8]| {
-                (code[1] & 15 == 0).then(|| (code[0].into(), Register::RAX + u32::from(code[1] >> 4)))
-            };
-            let sets_rbp =
-                info[3] == 5 && codes.first().is_some_and(|code| code[0] == info[1] && code[1] & 15 == 3);
-            let pushes = codes.iter().skip(1).rev().map(push).collect::<Option<_>>().filter(|_| sets_rbp);
-            Function { range: start.into()..end.into(), prolog_len: info[1].into(), pushes }
+            Function { range: start.into()..end.into(), prolog_len: info[1].into(), steps: steps(info) }
         };
         let functions = pdata.data().unwrap().chunks_exact(12).map(function).collect();
         let address = text.address() - file.relative_address_base();
@@ -96,21 +120,22 @@ impl<'a> Code<'a> {
         let (instruction, bytes) = self.decode(address);
         let mut saved = self.saved_by_frame.to_vec();
         if let Some(function) = function {
-            let pushes = function.pushes.as_ref().ok_or("is in a function with no frame pointer")?;
+            let steps = function.steps.as_ref().ok_or("is in a function with no frame pointer")?;
             if address == function.range.start && function.prolog_len != 0 {
                 return self
-                    .prolog(function, pushes)
+                    .prolog(function, steps)
                     .ok_or("starts a prolog that its unwind data does not describe");
             }
-            if self.is_epilog(address, pushes) {
+            if self.is_epilog(address, steps) {
                 return Ok(vec![]);
             }
-            saved = pushes
-                .iter()
-                .map(|push| push.1)
-                .filter(|&it| it != Register::RBP)
-                .chain([Register::RSP])
-                .collect();
+            saved = vec![Register::RSP];
+            for &(_, step) in steps {
+                if let Step::Push(register) | Step::Save(register, _) = step {
+                    saved.extend((register != Register::RBP).then_some(register));
+                }
+            }
+            saved.extend(self.reloaded(function, &instruction));
         }
         // A fragment has no prolog, and returns or jumps with its frame in place.
         let has_own_frame = function.is_some_and(|function| function.prolog_len != 0);
@@ -140,30 +165,72 @@ impl<'a> Code<'a> {
         Some(self.decode(address).0).filter(|it| it.mnemonic() == mnemonic && it.op0_register() == register)
     }
 
-    fn prolog(&self, function: &Function, pushes: &[(u64, Register)]) -> Option<Vec<u64>> {
-        let start = function.range.start;
-        let pushed = pushes.iter().try_fold(start, |at, &(end, register)| {
-            Some(self.expect(at, Mnemonic::Push, register)?.next_ip()).filter(|&next| next == start + end)
-        })?;
-        let last = self.expect(pushed, Mnemonic::Mov, Register::RBP)?;
-        (last.op1_register() == Register::RSP && last.next_ip() == start + function.prolog_len)
-            .then(|| vec![last.next_ip()])
+    /// The register that this instruction loads from where the function stored it. That is an interpreter's image,
+    /// in which a preserved register changes only if the adapter's frame has saved it.
+    fn reloaded(&self, function: &Function, load: &Instruction) -> Option<Register> {
+        let place = |it: &Instruction| (it.mnemonic(), it.memory_base(), it.memory_displacement64());
+        let earlier = iter::successors(Some(self.decode(function.range.start).0), |it| {
+            Some(self.decode(it.next_ip()).0)
+        });
+        let mut earlier = earlier.take_while(|it| it.ip() < load.ip());
+        let is_store = |it: Instruction| {
+            it.op0_kind() == OpKind::Memory
+                && it.op1_register() == load.op0_register()
+                && place(&it) == place(load)
+        };
+        (load.memory_base() == Register::RSP && earlier.any(is_store))
+            .then(|| load.op0_register().full_register())
     }
 
-    /// `lea rsp, [rbp + 0]`, the pops, and `ret`.
-    fn is_epilog(&self, address: u64, pushes: &[(u64, Register)]) -> bool {
+    fn prolog(&self, function: &Function, steps: &[(u64, Step)]) -> Option<Vec<u64>> {
+        let (mut at, mut allocated, mut steps) = (function.range.start, 0, steps.iter().peekable());
+        while at < function.range.start + function.prolog_len {
+            let it = self.decode(at).0;
+            at = it.next_ip();
+            let is = |mnemonic, register| it.mnemonic() == mnemonic && it.op0_register() == register;
+            let is_right = match steps.next_if(|step| function.range.start + step.0 == at).map(|step| step.1)
+            {
+                None => it.flow_control() == FlowControl::Next && !changed(&it).any(is_preserved),
+                Some(Step::Push(register)) => is(Mnemonic::Push, register) && allocated == 0,
+                Some(Step::Allocate(size)) => {
+                    allocated += size;
+                    is(Mnemonic::Sub, Register::RSP) && it.immediate(1) == size
+                }
+                // An epilog takes `rbp` to point at the pushes.
+                Some(Step::SetFrame(above)) if above != allocated => false,
+                Some(Step::SetFrame(0)) => {
+                    is(Mnemonic::Mov, Register::RBP) && it.op1_register() == Register::RSP
+                }
+                Some(Step::SetFrame(above)) => {
+                    is(Mnemonic::Lea, Register::RBP)
+                        && (it.memory_base(), it.memory_displacement64()) == (Register::RSP, above)
+                }
+                Some(Step::Save(register, above)) => {
+                    it.op1_register().full_register() == register
+                        && (it.memory_base(), it.memory_displacement64().wrapping_add(allocated))
+                            == (Register::RBP, above)
+                }
+            };
+            is_right.then_some(())?;
+        }
+        steps.next().is_none().then(|| vec![at])
+    }
+
+    /// `lea rsp, [rbp + 0]`, the pops, and `ret` or a jump through a register with REX.W.
+    fn is_epilog(&self, address: u64, steps: &[(u64, Step)]) -> bool {
         let lea = self.expect(address, Mnemonic::Lea, Register::RSP).filter(|it| {
             it.op1_kind() == OpKind::Memory
                 && it.memory_base() == Register::RBP
                 && it.memory_displacement64() == 0
         });
-        let popped = lea.and_then(|lea| {
-            pushes
-                .iter()
-                .rev()
-                .try_fold(lea.next_ip(), |at, push| Some(self.expect(at, Mnemonic::Pop, push.1)?.next_ip()))
-        });
-        popped.is_some_and(|at| self.decode(at).1[0] == 0xc3)
+        let pop = |at, &(_, step): &(u64, Step)| match step {
+            Step::Push(register) => Some(self.expect(at, Mnemonic::Pop, register)?.next_ip()),
+            _ => Some(at),
+        };
+        let popped = lea.and_then(|lea| steps.iter().rev().try_fold(lea.next_ip(), pop));
+        popped.is_some_and(
+            |at| matches!(self.decode(at).1, [0xc3, ..] | [0x48..=0x4f, 0xff, 0x20..=0x27 | 0xe0..=0xe7, ..]),
+        )
     }
 }
 
@@ -195,8 +262,11 @@ fn the_checker_rejects_what_windows_would_unwind_wrongly() {
     // `push rbp; mov rbp, rsp`, and then a body.
     let framed = |body: &[u8]| {
         let bytes = [&ENDBR64[..], &[0x55, 0x48, 0x89, 0xe5], body].concat();
-        let function =
-            Function { range: 4..bytes.len() as u64, prolog_len: 4, pushes: Some(vec![(1, Register::RBP)]) };
+        let function = Function {
+            range: 4..bytes.len() as u64,
+            prolog_len: 4,
+            steps: Some(vec![(1, Step::Push(Register::RBP)), (4, Step::SetFrame(0))]),
+        };
         Code { functions: vec![function], ..Code::of_leaves(&bytes) }.check()
     };
     assert!(framed(&[0x48, 0x8d, 0x65, 0x00, 0x5d, 0xc3]).is_ok());

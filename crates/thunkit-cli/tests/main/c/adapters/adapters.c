@@ -104,6 +104,10 @@ TEST(large_arguments_are_swapped_by_a_jump) {
 }
 
 TEST(a_failed_step_fails_the_plan) {
+  thunkit_signature *misspelt = thunkit_signature_parse("int asb(int)");
+  thunkit_plan *plain = thunkit_plan_new(thunkit_recipe_new(misspelt, misspelt));
+  CHECK(!thunkit_adapter_new(plain, thunkit_library_function(thunkit_library_open("no-such-library"), misspelt)));
+  CHECK(strstr(thunkit_error_message(), "no-such-library"));
   thunkit_recipe *recipe = recipe_of("int f(int)", "int f(int)");
   thunkit_recipe_conventions(recipe, "arguments: nowhere", NULL);
   thunkit_recipe_drop(recipe, 0);

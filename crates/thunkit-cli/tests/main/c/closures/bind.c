@@ -71,7 +71,8 @@ static long free_own_closure(thunkit_closure **own, FIVE, long f) {
 
 TEST(a_bound_function_frees_its_own_closure) {
   HOT {
-    thunkit_signature *signature = thunkit_signature_parse("long f(long, long, long, long, long, long)");
+    thunkit_signature *signature = thunkit_signature_parse(lap % 2 ? "long f(long, long, long, long, long, long)"
+                                                                   : "long f([copy] int, long, long, long, long, long)");
     thunkit_closure *own = thunkit_bind(signature, (thunkit_function)free_own_closure, &own, THUNKIT_CONTEXT_FIRST);
     thunkit_signature_free(signature);
     CHECK(((long (*)(FIVE, long))thunkit_closure_function(own))(1, 2, 3, 4, 5, 6) == 12351);
@@ -86,7 +87,7 @@ TEST(what_cannot_be_bound_is_refused) {
 }
 
 TEST(reserved_closures_need_no_system_call) {
-  thunkit_wide wide = {(thunkit_function)one_plain, NULL};
+  thunkit_wide wide = {(thunkit_function)one_plain, &wide};
   CHECK(thunkit_reserve_closure_slots(3000));
   thunkit_freeze();
   CHECK(thunkit_bind(thunkit_signature_parse("long f(long, long, long, long, long, long)"), abort, NULL, THUNKIT_CONTEXT_FIRST));

@@ -109,7 +109,7 @@ TEST(a_failure_and_a_circle_are_reported) {
   thunkit_delayed *bad = thunkit_by_need(4, refuse, NULL, count_release), *ring[2];
   for (int at = 0; at < 2; at++) ring[at] = thunkit_by_need(sizeof(int), successor_of_variable, &ring[!at], NULL);
   for (int at = 0; at < 2; at++) {
-    CHECK(!thunkit_force(ring[at]) && thunkit_error_code() == THUNKIT_ERROR_ARGUMENT && says("depends on itself"));
+    CHECK(!thunkit_force(ring[at]) && thunkit_error_code() == THUNKIT_ERROR_FORCE && says("depends on itself"));
     CHECK(!thunkit_force(bad) && says("by need failed") && computed == 1 && released == 1);
   }
   thunkit_delayed *nowhere = thunkit_by_name(identity, NULL, NULL);
