@@ -68,13 +68,13 @@ const char *thunkit_error_message(void);
 /* `target` is a triple such as "x86_64-unknown-linux-gnu", or NULL for this program's own. */
 thunkit_declarations *thunkit_declarations_new(const char *target);
 
+/* Reads declarations as people paste them. After an error, those that precede it are kept. */
+bool thunkit_declarations_add(thunkit_declarations *declarations, const char *text);
+
 /* Reads a path or a name on the include path through a C preprocessor. `options` is NULL, or a list of
  * "-Ifolder" and "-DNAME=VALUE" that ends with NULL. */
-thunkit_declarations *thunkit_declarations_from_header(const char *header, const char *const *options,
-                                                       const char *target);
-
-/* Reads declarations as people paste them. */
-bool thunkit_declarations_add(thunkit_declarations *declarations, const char *text);
+bool thunkit_declarations_add_header(thunkit_declarations *declarations, const char *header,
+                                     const char *const *options);
 
 /* The type that a type name stands for, such as "size_t" or "struct point *". */
 thunkit_type *thunkit_declarations_type(thunkit_declarations *declarations, const char *name);
@@ -82,7 +82,17 @@ thunkit_type *thunkit_declarations_type(thunkit_declarations *declarations, cons
 /* A function's signature. A NULL name means the one function that the last text declared. */
 thunkit_signature *thunkit_declarations_signature(const thunkit_declarations *declarations, const char *name);
 
-/* The value of an enumerator. */
+/* The name of each function in turn, and none after the last. It is valid until more is added. */
+thunkit_name thunkit_declarations_function_name(const thunkit_declarations *declarations, size_t index);
+
+/* The type of a variable, such as "environ". */
+thunkit_type *thunkit_declarations_variable(const thunkit_declarations *declarations, const char *name);
+
+/* A type, or a pointer to it, with the definition that it was written without. Types have no cycles, so the
+ * `next` of a list's node points to a THUNKIT_OPAQUE until it has been through this. */
+thunkit_type *thunkit_declarations_complete(const thunkit_declarations *declarations, const thunkit_type *type);
+
+/* The value of an enumerator, or of a macro that is an integer and uses no macro with parameters. */
 bool thunkit_declarations_constant(const thunkit_declarations *declarations, const char *name, int64_t *value);
 
 void thunkit_declarations_free(thunkit_declarations *declarations);
@@ -150,6 +160,17 @@ typedef struct thunkit_field {
 thunkit_kind thunkit_type_kind(const thunkit_type *type);
 size_t thunkit_type_size(const thunkit_type *type);
 size_t thunkit_type_alignment(const thunkit_type *type);
+bool thunkit_type_is_const(const thunkit_type *type);
+
+/* Whether an integer is a character, which tells a string from other pointers. */
+typedef enum thunkit_character {
+  THUNKIT_NO_CHARACTER,
+  THUNKIT_PLAIN_CHARACTER, /* char */
+  THUNKIT_BYTE_CHARACTER,  /* signed or unsigned char */
+  THUNKIT_WIDE_CHARACTER   /* wchar_t, char16_t or char32_t */
+} thunkit_character;
+
+thunkit_character thunkit_type_character(const thunkit_type *type);
 
 /* What a pointer points to, or what an array, a vector or a complex number is made of. */
 const thunkit_type *thunkit_type_element(const thunkit_type *type);
@@ -169,7 +190,8 @@ size_t thunkit_type_print(const thunkit_type *type, char *buffer, size_t size);
 
 /* Signatures */
 
-/* The one function that some text declares, after any types that it needs. */
+/* The one function that some text declares, after any types that it needs. For a callback, a function
+ * pointer or a typedef of one will do. */
 thunkit_signature *thunkit_signature_parse(const char *text);
 
 /* `convention` is one of this target's, such as "win64" or "stdcall", or NULL for that of plain C functions. */

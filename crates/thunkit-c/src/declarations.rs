@@ -7,7 +7,7 @@ use std::ptr;
 use thunkit::{Declarations, Header, Library, Signature, Target, Type};
 
 use crate::error::{Failure, Outcome, attempt, checked, given, made};
-use crate::text::{Text, text};
+use crate::text::{Name, Text, text};
 
 fn target(triple: Option<Text<'_>>) -> Outcome<Target> {
     Ok(triple.map_or(Ok(Target::HOST), |triple| triple.text().parse())?)
@@ -26,12 +26,13 @@ extern "C" fn thunkit_declarations_new(triple: Option<Text<'_>>) -> Option<Box<D
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn thunkit_declarations_from_header(
+unsafe extern "C" fn thunkit_declarations_add_header(
+    declarations: Option<&mut Declarations>,
     header: Option<Text<'_>>,
     mut options: *const Option<Text<'_>>,
-    triple: Option<Text<'_>>,
-) -> Option<Box<Declarations>> {
-    made(|| {
+) -> bool {
+    checked(|| {
+        let declarations = given(declarations, "declarations")?;
         let mut header = Header::new(path(given(header, "header")?.bytes()));
         // SAFETY: the list is null, or ends with a null.
         while let Some(&Some(option)) = unsafe { options.as_ref() } {
@@ -47,7 +48,7 @@ unsafe extern "C" fn thunkit_declarations_from_header(
             };
             options = options.wrapping_add(1);
         }
-        Ok(header.read(target(triple)?)?)
+        Ok(declarations.add_preprocessed(&header.preprocess(declarations.target())?).map(drop)?)
     })
 }
 
@@ -87,11 +88,36 @@ extern "C" fn thunkit_declarations_constant(
     checked(|| {
         let name = text(name, "name")?;
         let found = given(declarations, "declarations")?.constant(&name);
-        given(value, "value")?.write(
-            found.ok_or_else(|| Failure::Argument(format!("no enumerator `{name}` is declared")))? as i64,
-        );
+        given(value, "value")?.write(found.ok_or_else(|| {
+            Failure::Argument(format!("`{name}` is no enumerator, and no macro for an integer"))
+        })? as i64);
         Ok(())
     })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn thunkit_declarations_variable(
+    declarations: Option<&Declarations>,
+    name: Option<Text<'_>>,
+) -> Option<Box<Type>> {
+    made(|| {
+        let name = text(name, "name")?;
+        let found = given(declarations, "declarations")?.variable(&name);
+        found.ok_or_else(|| Failure::Argument(format!("no variable `{name}` is declared")))
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn thunkit_declarations_complete(
+    declarations: Option<&Declarations>,
+    ty: Option<&Type>,
+) -> Option<Box<Type>> {
+    made(|| Ok(given(declarations, "declarations")?.complete(given(ty, "type")?)))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn thunkit_declarations_function_name(declarations: Option<&Declarations>, index: usize) -> Name {
+    declarations.and_then(|declarations| declarations.function_names().nth(index)).into()
 }
 
 #[unsafe(no_mangle)]

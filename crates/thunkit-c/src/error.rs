@@ -63,9 +63,7 @@ pub fn record(failure: Failure) {
     let (code, message) = match failure {
         // The call that should have made the argument is the likely cause, unless its failure was seen to.
         Failure::Null(name) => match UNREAD.try_with(RefCell::take).ok().flatten() {
-            Some((code, cause)) => {
-                return keep(code, &format!("`{name}` is NULL, after this failure: {cause}"), cause);
-            }
+            Some(cause) => cause,
             None => (Code::Argument, format!("`{name}` is NULL")),
         },
         Failure::Argument(message) => (Code::Argument, message),
@@ -87,12 +85,8 @@ pub fn record(failure: Failure) {
             (code, error.to_string())
         }
     };
-    keep(code, &message, message.clone());
-}
-
-fn keep(code: Code, message: &str, cause: String) {
     // A thread that is ending has nowhere to keep it.
-    let _ = UNREAD.try_with(|unread| unread.replace(Some((code, cause))));
+    let _ = UNREAD.try_with(|unread| unread.replace(Some((code, message.clone()))));
     let _ = LAST
         .try_with(|last| last.replace((code, CString::new(message.replace('\0', " ")).unwrap_or_default())));
 }

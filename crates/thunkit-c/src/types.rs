@@ -3,9 +3,9 @@
 use std::ffi::c_uint;
 use std::mem::MaybeUninit;
 
-use thunkit::{Float, Kind, RecordBuilder, Signature, Target, Type, TypeError};
+use thunkit::{Character, Float, Kind, RecordBuilder, Signature, Target, Type, TypeError};
 
-use crate::error::{Failure, Outcome, checked, given, made};
+use crate::error::{Failure, Outcome, attempt, checked, given, made};
 use crate::text::{Name, Text, items, print, text};
 
 /// `thunkit_kind`.
@@ -205,7 +205,14 @@ extern "C" fn thunkit_type_field<'a>(
 pub fn find<'a>(ty: &'a Type, name: Option<Text<'_>>) -> Outcome<(&'a thunkit::Field, u64)> {
     let name = text(name, "name")?;
     let found = ty.record().and_then(|record| record.find(&name));
-    found.ok_or_else(|| Failure::Argument(format!("`{ty}` has no field `{name}`")))
+    found.ok_or_else(|| {
+        Failure::Argument(match ty.kind() {
+            Kind::Opaque(_) => {
+                format!("`{ty}` is incomplete here; thunkit_declarations_complete gives its definition")
+            }
+            _ => format!("`{ty}` has no field `{name}`"),
+        })
+    })
 }
 
 #[unsafe(no_mangle)]
@@ -223,7 +230,28 @@ extern "C" fn thunkit_type_find_field<'a>(
 
 #[unsafe(no_mangle)]
 extern "C" fn thunkit_type_signature(ty: Option<&Type>) -> Option<&Signature> {
-    if let Kind::Function(signature) = ty?.pointee().unwrap_or(ty?).kind() { Some(signature) } else { None }
+    attempt(|| {
+        let ty = given(ty, "type")?;
+        match ty.pointee().unwrap_or(ty).kind() {
+            Kind::Function(signature) => Ok(&**signature),
+            _ => Err(Failure::Argument(format!("`{ty}` is not a function, or a pointer to one"))),
+        }
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn thunkit_type_is_const(ty: Option<&Type>) -> bool {
+    ty.is_some_and(Type::is_const)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn thunkit_type_character(ty: Option<&Type>) -> c_uint {
+    match ty.map(Type::character) {
+        Some(Character::Plain) => 1,
+        Some(Character::Byte) => 2,
+        Some(Character::Wide) => 3,
+        _ => 0,
+    }
 }
 
 #[unsafe(no_mangle)]

@@ -6,7 +6,7 @@ use std::ptr::{self, NonNull};
 use std::slice;
 
 use thunkit::private::places;
-use thunkit::{Field, Type, Value};
+use thunkit::{Field, Quad, Type, Value};
 
 use crate::call::Handle;
 use crate::error::{Failure, Outcome, checked, given, record};
@@ -76,6 +76,9 @@ impl CValue {
                 (UINT, Content { natural: value as u64 })
             }
             Some(Value::Float(real)) => (FLOAT, Content { real }),
+            Some(Value::Quad(wide)) if Quad::from(wide.to_f64()).to_bits() == wide.to_bits() => {
+                (FLOAT, Content { real: wide.to_f64() })
+            }
             Some(Value::Pointer(pointer)) => (POINTER, Content { pointer }),
             _ => (BYTES, Content { pointer: bytes.as_ptr().cast_mut().cast() }),
         };

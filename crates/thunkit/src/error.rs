@@ -5,7 +5,7 @@ use std::fmt;
 use crate::{ParseError, TypeError};
 
 /// Anything that can go wrong. Its message names the cause and, where there is one, the way out.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Error {
     /// Text is not a declaration, or does not declare what was asked for.
@@ -118,6 +118,13 @@ impl fmt::Display for Error {
                 "memory or mappings ran out, or the engine is frozen and too few slots were reserved",
             ),
         }
+    }
+}
+
+/// The same as it displays, since this is what `unwrap` and `main` print.
+impl fmt::Debug for Error {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, out)
     }
 }
 

@@ -70,7 +70,7 @@ impl Header {
         for (program, arguments) in candidates.iter().filter_map(|words| words.split_first()) {
             let run = |options: &[OsString]| {
                 let mut command = Command::new(program);
-                command.args(arguments).args(["-E", "-x", "c"]).args(options).arg("-");
+                command.args(arguments).args(["-E", "-dD", "-x", "c"]).args(options).arg("-");
                 let mut child =
                     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
                 let test = format!("#if !({})\n#error {WRONG_TARGET}\n#endif\n", target.preprocessor_test());

@@ -39,13 +39,27 @@
 //! # Ok(()) }
 //! ```
 //!
+//! Take results out, one of them through a pointer:
+//!
+//! ```
+//! # fn main() -> Result<(), thunkit::Error> {
+//! let mut exponent = 0;
+//! // SAFETY: the prototype is libm's own, and the pointer leads to an `int`.
+//! let fraction: f64 = unsafe {
+//!     let frexp = thunkit::Library::open("m")?.function("double frexp(double x, int *exponent)")?;
+//!     frexp.call(&[8.0.into(), (&raw mut exponent).into()])?.try_into()?
+//! };
+//! assert_eq!((fraction, exponent), (0.5, 4));
+//! # Ok(()) }
+//! ```
+//!
 //! Be called back:
 //!
 //! ```
 //! use thunkit::{Callback, Library, Signature, Value};
 //!
 //! # fn main() -> Result<(), thunkit::Error> {
-//! let compare = Callback::new(Signature::parse("int compare(const int *a, const int *b)")?, |arguments| {
+//! let compare = Callback::new(Signature::parse("int (*compare)(const int *, const int *)")?, |arguments| {
 //!     let [Value::Pointer(a), Value::Pointer(b)] = arguments else { unreachable!() };
 //!     // SAFETY: `qsort` passes pointers to the array's elements.
 //!     Value::from(unsafe { *a.cast::<i32>() - *b.cast::<i32>() })
@@ -70,7 +84,7 @@
 //! // SAFETY: `open` gets a path and flags.
 //! let (result, errno) = unsafe {
 //!     let open = Library::open("c")?.function_from(fcntl.signature("open")?)?;
-//!     open.call_with_errno(&[c"/no/such/file".into(), 0.into(), 0o600.into()])?
+//!     open.call_with_errno(&[c"/no/such/file".into(), fcntl.constant("O_RDONLY").unwrap().into(), 0o600.into()])?
 //! };
 //! assert_eq!(result, Value::Int(-1));
 //! assert_eq!(std::io::Error::from_raw_os_error(errno).kind(), std::io::ErrorKind::NotFound);
@@ -92,6 +106,9 @@
 //! assert_eq!((flags.size(), flags.record().unwrap().field("weight").unwrap().offset), (10, 2));
 //! # Ok(()) }
 //! ```
+//!
+//! Bind a library whose declarations are known already, with no build script and no `-sys` crate: see
+//! [`link::imports!`].
 //!
 //! Turn a Rust closure into a C function pointer: see [`closure`].
 //!

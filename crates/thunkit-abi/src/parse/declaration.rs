@@ -13,6 +13,12 @@ use crate::types::{Kind, Type};
 
 impl Parser<'_> {
     pub fn translation_unit(&mut self) -> Parsed<()> {
+        for (name, line) in std::mem::take(&mut self.definitions) {
+            match line {
+                Some(line) => self.scope.macros.insert(name.into(), line),
+                None => self.scope.macros.remove(name),
+            };
+        }
         while self.peek() != Tok::End {
             let start = self.at;
             match self.external_declaration() {
@@ -101,6 +107,7 @@ impl Parser<'_> {
             };
             let name = Arc::<str>::from(name);
             let ty = attributes.align.into_iter().try_fold(ty, Type::aligned).at(span)?.named(name.clone());
+            self.scope.last_declared = self.is_pasted.then(|| ty.clone());
             return self.define_type(name, ty, span);
         }
         match declared.ty.kind() {
@@ -114,8 +121,14 @@ impl Parser<'_> {
                 self.scope.functions.push(function);
                 Ok(())
             }
-            _ if specifiers.defines_type => self.refuse_macro_as_variable(&declared, span),
-            _ => Ok(()),
+            _ => {
+                if specifiers.defines_type {
+                    self.refuse_macro_as_variable(&declared, span)?;
+                }
+                self.scope.last_declared = self.is_pasted.then(|| declared.ty.clone());
+                self.scope.variables.push((span, declared.ty));
+                Ok(())
+            }
         }
     }
 
@@ -124,7 +137,7 @@ impl Parser<'_> {
         match specifiers.ty.kind() {
             Kind::Opaque(name) if self.tokens.len() == 2 => {
                 Fault::new(self.token(0).span, format!("`{name}` is only a name"))
-                    .help("write the function's whole prototype, or name its header with `--header`")
+                    .help("write the function's whole prototype, or read its header (`--header`)")
             }
             _ => self.expected("a name"),
         }

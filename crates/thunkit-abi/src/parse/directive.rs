@@ -16,9 +16,13 @@ const MAX_EXPANDED: u32 = 1 << 22;
 
 type Line = Vec<(Tok, Span)>;
 
+/// A macro's name, and its line from there on, or `None` where it is undefined.
+pub(super) type Definition<'a> = (&'a str, Option<Span>);
+
 #[derive(Default)]
 pub(super) struct Preprocessor<'a> {
     pub pack: u8,
+    pub definitions: Vec<Definition<'a>>,
     saved_packs: Vec<(&'a str, u8)>,
     /// A macro with parameters has no replacement here, and so stays an unknown macro.
     macros: Option<HashMap<&'a str, Option<Line>>>,
@@ -49,7 +53,7 @@ impl Preprocessor<'_> {
         self.macros.is_none() && self.skipping == 0
     }
 
-    fn is_defined(&self, name: &str) -> bool {
+    pub fn is_defined(&self, name: &str) -> bool {
         self.macros.as_ref().is_some_and(|macros| macros.contains_key(name))
     }
 }
@@ -123,7 +127,17 @@ impl<'a> Lexer<'a> {
             self.skip_line();
             return Ok(());
         }
+        // A preprocessor lists the macros that it has expanded already.
+        if !self.is_pasted && matches!(name, "define" | "undef") {
+            let defined = self.next(true)?;
+            self.skip_line();
+            self.note_definition(defined, name == "define");
+            return Ok(());
+        }
         let line = self.rest_of_line()?;
+        if matches!(name, "define" | "undef") && self.preprocessor.skipping == 0 {
+            self.note_definition(line.first().copied(), name == "define");
+        }
         let words = line.iter().filter(|(kind, _)| !matches!(kind, Tok::Mark(b'(' | b')' | b',')));
         let words: Vec<_> = words.map(|(_, span)| span.of(self.text)).collect();
         match (name, &words[..]) {
@@ -162,7 +176,15 @@ impl<'a> Lexer<'a> {
         Ok(())
     }
 
-    fn define(&mut self, mut line: Line) {
+    /// The lexer is at the end of the line that has this name.
+    fn note_definition(&mut self, name: Option<(Tok, Span)>, is_defined: bool) {
+        if let Some((Tok::Identifier, name)) = name {
+            let line = is_defined.then(|| Span::new(name.start as usize, self.at));
+            self.preprocessor.definitions.push((name.of(self.text), line));
+        }
+    }
+
+    pub fn define(&mut self, mut line: Line) {
         if line.is_empty() {
             return;
         }

@@ -45,7 +45,7 @@ impl Fault {
     /// For what only a real preprocessor could make sense of.
     pub fn needs_header(self) -> Self {
         self.help(
-            "use `--header`, which runs the C preprocessor on the real header, or write out what is meant",
+            "read the real header (`--header`), which runs the C preprocessor, or write out what is meant",
         )
     }
 }
@@ -124,7 +124,7 @@ impl Source {
 /// Text that is not a C declaration, or that does not declare what was asked for.
 ///
 /// It displays the line, with a mark under the place.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq)]
 pub struct ParseError(Box<Report>);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -171,6 +171,13 @@ impl fmt::Display for ParseError {
             None => {}
         }
         self.0.help.iter().try_for_each(|help| write!(out, "\nhelp: {help}"))
+    }
+}
+
+/// The same as it displays, since this is what `unwrap` and `main` print.
+impl fmt::Debug for ParseError {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, out)
     }
 }
 

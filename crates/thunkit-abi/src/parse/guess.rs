@@ -228,7 +228,7 @@ impl Parser<'_> {
         match (has_arguments, best_later) {
             (true, _) if !has_name_later => {
                 Err(Fault::new(self.span(), format!("`{word}` has no result type, or is a macro"))
-                    .help("write the type before it, or use `--header`"))
+                    .help("write the type before it, or read the header (`--header`)"))
             }
             (true, None | Some(Look::Macro)) => around_type(),
             (true, Some(Look::Either)) if self.starts_type(self.at + 2) => around_type(),

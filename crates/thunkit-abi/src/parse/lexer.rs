@@ -10,7 +10,8 @@ use super::token::{Keyword, Tok, Token};
 
 pub(super) struct Lexer<'a> {
     pub text: &'a str,
-    at: usize,
+    start: usize,
+    pub at: usize,
     pub is_pasted: bool,
     /// Only white space has come since the last line ended.
     at_line_start: bool,
@@ -20,36 +21,50 @@ pub(super) struct Lexer<'a> {
     pub preprocessor: Preprocessor<'a>,
 }
 
-/// The tokens from `start` on. The last is `Tok::End`.
-pub(super) fn tokens(text: &str, start: usize, is_pasted: bool) -> Result<Vec<Token>, Fault> {
-    let tokens = Vec::with_capacity((text.len() - start) / 4 + 8);
-    let preprocessor = Preprocessor::default();
-    let mut lexer =
-        Lexer { text, at: start, is_pasted, at_line_start: true, tokens, open: vec![], preprocessor };
-    while let Some((kind, span)) = lexer.next(false)? {
-        if std::mem::take(&mut lexer.at_line_start) && kind == Tok::Mark(b'#') {
-            lexer.directive(span)?;
-        } else if lexer.preprocessor.is_idle() && kind != Tok::String {
-            lexer.push(kind, span)?;
-        } else {
-            lexer.expand(kind, span)?;
-        }
-    }
-    lexer.end_conditionals()?;
-    if let Some(&bracket) = lexer.open.last() {
-        let span = lexer.tokens[bracket as usize].span;
-        return Err(Fault::new(span, format!("this `{}` is never closed", span.of(text))));
-    }
-    let end = lexer.tokens.last().map_or(start, |token| token.span.end as usize);
-    lexer.push(Tok::End, Span::new(end, end))?;
-    Ok(lexer.tokens)
-}
-
 fn is_word(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || byte == b'_' || byte == b'$'
 }
 
-impl Lexer<'_> {
+impl<'a> Lexer<'a> {
+    pub fn new(text: &'a str, start: usize, is_pasted: bool) -> Self {
+        let preprocessor = Preprocessor::default();
+        Self {
+            text,
+            start,
+            at: start,
+            is_pasted,
+            at_line_start: true,
+            tokens: vec![],
+            open: vec![],
+            preprocessor,
+        }
+    }
+
+    pub fn read_all(&mut self) -> Result<(), Fault> {
+        self.tokens.reserve((self.text.len() - self.at) / 4 + 8);
+        while let Some((kind, span)) = self.next(false)? {
+            if std::mem::take(&mut self.at_line_start) && kind == Tok::Mark(b'#') {
+                self.directive(span)?;
+            } else if self.preprocessor.is_idle() && kind != Tok::String {
+                self.push(kind, span)?;
+            } else {
+                self.expand(kind, span)?;
+            }
+        }
+        self.end_conditionals()
+    }
+
+    /// The tokens, of which the last is `Tok::End`.
+    pub fn finish(mut self) -> Result<Vec<Token>, Fault> {
+        if let Some(&bracket) = self.open.last() {
+            let span = self.tokens[bracket as usize].span;
+            return Err(Fault::new(span, format!("this `{}` is never closed", span.of(self.text))));
+        }
+        let end = self.tokens.last().map_or(self.start, |token| token.span.end as usize);
+        self.push(Tok::End, Span::new(end, end))?;
+        Ok(self.tokens)
+    }
+
     #[inline]
     pub fn push(&mut self, kind: Tok, span: Span) -> Result<(), Fault> {
         let index = self.tokens.len() as u32;

@@ -10,6 +10,7 @@
 mod attribute;
 mod builtin;
 mod class;
+mod constant;
 mod cpp;
 mod declaration;
 mod declarator;
@@ -67,6 +68,12 @@ struct Scope {
     meanings: HashMap<Arc<str>, Meaning>,
     /// In order. The last of a name counts, if the others agree with it.
     functions: Vec<Function>,
+    /// Each has the place of its name.
+    variables: Vec<(Span, Type)>,
+    /// The line of each macro, from its name on.
+    macros: HashMap<Box<str>, Span>,
+    /// The last type that the last text gave to a variable or a typedef.
+    last_declared: Option<Type>,
     /// The types that the last pasted text defined.
     defined: Vec<Type>,
     /// Where each unknown type was last named.
@@ -111,6 +118,7 @@ impl Declarations {
         let start = self.source.append(text)?;
         self.earlier_functions = self.scope.functions.len();
         self.scope.defined.clear();
+        self.scope.last_declared = None;
         let parser = Parser::new(self.target, self.source.text(), start, is_pasted, &mut self.scope);
         parser
             .and_then(|mut parser| parser.translation_unit())
@@ -150,13 +158,18 @@ impl Declarations {
         self.scope.skipped.iter().map(|(_, fault)| self.source.explain(fault))
     }
 
-    /// The value of an enumerator.
-    pub fn constant(&self, name: &str) -> Option<i128> {
-        if let Meaning::Constant(constant) = self.scope.meanings.get(name)? {
-            Some(constant.value)
-        } else {
-            None
-        }
+    /// The type of the variable with this name.
+    pub fn variable(&self, name: &str) -> Option<Type> {
+        let (_, ty) = self.scope.variables.iter().rfind(|(span, _)| span.of(self.source.text()) == name)?;
+        Some(self.complete(ty))
+    }
+
+    /// This type, or a pointer to it, with the definition that it was written without.
+    ///
+    /// Types have no cycles, so in `struct node { struct node *next; }` the field points to an opaque type. This
+    /// gives the whole one.
+    pub fn complete(&self, ty: &Type) -> Type {
+        self.scope.resolve(ty).unwrap_or_else(|| ty.clone())
     }
 
     /// The type that a type name stands for, such as `size_t`, `struct point` or `int (*)[3]`.
@@ -177,15 +190,8 @@ impl Declarations {
         let mut earlier = declared.clone().skip(1);
         // A rename holds for later declarations too.
         let symbol = declared.find_map(|function| function.symbol.clone());
-        let mut signature = Signature::clone(&function.signature).with_name(function.name.clone(), symbol);
-        // A type may have been defined after it was used.
-        let resolve = |ty: &Type| {
-            let resolved = self.scope.resolve(ty);
-            self.scope
-                .require_known(resolved.as_ref().unwrap_or(ty), self.target, function.span)
-                .map(|()| resolved)
-        };
-        signature.replace_types(resolve).map_err(|fault| self.source.explain(&fault))?;
+        let signature = Signature::clone(&function.signature).with_name(function.name.clone(), symbol);
+        let signature = self.completed(signature, function.span)?;
         match earlier.find(|other| conflicts(&other.signature, &signature)) {
             Some(other) => {
                 let message = format!("`{name}` is already declared as `{}`", other.signature);
@@ -197,11 +203,16 @@ impl Declarations {
         }
     }
 
-    /// The signature of the one function that the last text declared.
+    /// The signature of the one function that the last text declared. If it declared none, and ended with a function
+    /// pointer or a typedef of one, that gives a signature with no name.
     pub fn only_signature(&self) -> Result<Signature, ParseError> {
         let functions = &self.scope.functions[self.earlier_functions..];
         let Some(first) = functions.first() else {
-            let help = "write a prototype, such as `double cos(double x);`, or give a function's name with `--header`";
+            let last = self.scope.last_declared.as_ref().map(|ty| ty.pointee().unwrap_or(ty).kind());
+            if let Some(Kind::Function(signature)) = last {
+                return self.completed(Signature::clone(signature), Span::new(0, 0));
+            }
+            let help = "write a prototype, such as `double cos(double x);`, or read the header (`--header`) and give a name";
             return Err(ParseError::new("the text declares no function".into(), Some(help.into())));
         };
         match functions.iter().find(|function| function.name != first.name) {
@@ -215,7 +226,23 @@ impl Declarations {
         }
     }
 
+    /// A type may have been defined after it was used.
+    fn completed(&self, mut signature: Signature, span: Span) -> Result<Signature, ParseError> {
+        let resolve = |ty: &Type| {
+            let resolved = self.scope.resolve(ty);
+            self.scope.require_known(resolved.as_ref().unwrap_or(ty), self.target, span).map(|()| resolved)
+        };
+        signature.replace_types(resolve).map_err(|fault| self.source.explain(&fault))?;
+        Ok(signature)
+    }
+
     fn no_function(&self, name: &str) -> ParseError {
+        if let Some(ty) = self.variable(name) {
+            return ParseError::new(
+                format!("`{name}` is a variable of type `{ty}`, and not a function"),
+                None,
+            );
+        }
         let is_word_break = |character: char| !character.is_alphanumeric() && character != '_';
         let mentions = |span: Span| span.of(self.source.text()).split(is_word_break).any(|word| word == name);
         if let Some((_, fault)) = self.scope.skipped.iter().rev().find(|(span, _)| mentions(*span)) {
@@ -223,7 +250,8 @@ impl Declarations {
         }
         let help = match nearest(name, self.function_names()) {
             Some(near) => format!("did you mean `{near}`?"),
-            None => "it may be a macro, or need a feature macro such as `-D_GNU_SOURCE`".into(),
+            _ if self.scope.macros.contains_key(name) => "it is a macro, which has no address".into(),
+            None => "it may need a feature macro, such as `-D_GNU_SOURCE`".into(),
         };
         ParseError::new(format!("no function `{name}` is declared"), Some(help))
     }
@@ -260,8 +288,8 @@ impl Scope {
             .chain(token::TYPE_WORDS)
             .chain(builtin_names(target).map(|name| -> &str { name }));
         let help = match nearest(name, known.filter(|known| *known != &**name)) {
-            Some(near) => format!("did you mean `{near}`? If not, define it first, or use `--header`"),
-            None => "only a pointer can do without its definition: put that first, or use `--header`".into(),
+            Some(near) => format!("did you mean `{near}`? If not, define it first, or read its header (`--header`)"),
+            None => "only a pointer can do without its definition: put that first, or read its header (`--header`)".into(),
         };
         Err(Fault::new(span, format!("unknown type `{name}`")).help(help))
     }

@@ -1,8 +1,10 @@
 //! The parser's state, and its ways of looking at tokens.
 
+use super::directive::Definition;
 use super::error::{Fault, Span};
+use super::lexer::Lexer;
 use super::token::{Keyword, Tok, Token};
-use super::{MAX_NESTING, Scope, builtin, lexer};
+use super::{MAX_NESTING, Scope, builtin};
 use crate::types::{Target, Type, TypeError};
 
 pub(super) type Parsed<T> = Result<T, Fault>;
@@ -11,6 +13,7 @@ pub(super) struct Parser<'a> {
     pub target: Target,
     pub text: &'a str,
     pub tokens: Vec<Token>,
+    pub definitions: Vec<Definition<'a>>,
     /// The index of the next token.
     pub at: usize,
     /// The text has not been through a preprocessor.
@@ -38,15 +41,20 @@ impl<'a> Parser<'a> {
         is_pasted: bool,
         scope: &'a mut Scope,
     ) -> Parsed<Self> {
-        Ok(Self {
-            target,
-            text,
-            tokens: lexer::tokens(text, start, is_pasted)?,
-            at: 0,
-            is_pasted,
-            scope,
-            depth: 0,
-        })
+        let mut lexer = Lexer::new(text, start, is_pasted);
+        lexer.read_all()?;
+        let definitions = std::mem::take(&mut lexer.preprocessor.definitions);
+        Ok(Self { definitions, ..Self::of_tokens(target, text, lexer.finish()?, is_pasted, scope) })
+    }
+
+    pub fn of_tokens(
+        target: Target,
+        text: &'a str,
+        tokens: Vec<Token>,
+        is_pasted: bool,
+        scope: &'a mut Scope,
+    ) -> Self {
+        Self { target, text, tokens, definitions: Vec::new(), at: 0, is_pasted, scope, depth: 0 }
     }
 
     #[inline]

@@ -167,8 +167,8 @@ impl<'a> Initialiser<'a> {
             return number::real(&word, ty, *format)?.ok_or_else(|| anyhow!("`{word}` is not a number"));
         }
         let one = |word: &str| match (word.trim(), self.declarations.constant(word.trim())) {
-            (_, Some(value)) => Some(Value::Int(value)),
             (word @ ("true" | "false"), _) => Some(Value::Bool(word == "true")),
+            (_, Some(value)) => Some(Value::Int(value)),
             (word, _) => number::integer(word).map(|(value, _)| value),
         };
         let flags = || {

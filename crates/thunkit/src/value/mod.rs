@@ -1,6 +1,7 @@
 //! Dynamic values.
 
 mod convert;
+mod extract;
 mod float;
 mod quick;
 mod read;
@@ -30,7 +31,10 @@ pub use va_list::{VaList, VaListBuffer};
 /// | `va_list` | `VaList` | |
 ///
 /// Any type but a bit-field takes `Bytes` of its size. A number that is out of its type's range is an error. A float is rounded to the nearest that its type
-/// has. A `List` has exactly one value for each element, or for each field but unnamed bit-fields.
+/// has. A `List` has exactly one value for each element, or for each field but unnamed bit-fields. What a
+/// `Pointer` leads to is not checked.
+///
+/// `into` makes one from a Rust number, pointer or C string, and `try_into` gives back a number or a pointer.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 // `quick` relies on the order of the variants.
@@ -114,6 +118,7 @@ from! {
     f64 => |value| Self::Float(value);
     Quad => |value| Self::Quad(value);
     &CStr => |value| Self::Text(value.into());
+    Option<&CStr> => |value| value.map_or(Self::NULL, Self::from);
     CString => |value| Self::Text(value);
     Vec<Value> => |values| Self::List(values);
     VaList => |list| Self::VaList(list);

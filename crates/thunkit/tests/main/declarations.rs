@@ -403,3 +403,28 @@ fn limits_hold_on_both_sides() {
     assert_eq!(Signature::parse(&many(65_535)).unwrap().parameters().len(), 65_535);
     refuses(&many(65_536), &["more than 65535 parameters"]);
 }
+
+#[test]
+fn pasted_macros_variables_and_function_pointers_can_be_looked_up() {
+    let mut declarations = Declarations::new(Target::HOST);
+    declarations
+        .add("#define BASE (1 << 4) /* bits */\r\n#define GONE 1\r\n#undef GONE\r\n#define LAST 2")
+        .unwrap();
+    declarations.add("struct node { int value; struct node *next; }; enum { ONE = 1 };").unwrap();
+    declarations
+        .add("#define SUM BASE + \\\n ONE + sizeof(struct node)\n#define LOOP (LOOP + 1)\n#define F(x) 1")
+        .unwrap();
+    let values = ["SUM", "LAST", "GONE", "LOOP", "F"].map(|name| declarations.constant(name));
+    assert_eq!(values, [Some(17 + 2 * size_of::<usize>() as i128), Some(2), None, None, None]);
+
+    let next = declarations.ty("struct node").unwrap().record().unwrap().field("next").unwrap().ty;
+    assert!(!next.pointee().unwrap().is_complete());
+    assert!(declarations.complete(&next).pointee().unwrap().record().unwrap().field("value").is_some());
+
+    for text in
+        ["int (*visit)(void *, int)", "typedef int (*visit)(void *, int);", "typedef int visit(void *, int);"]
+    {
+        let signature = Signature::parse(text).unwrap();
+        assert_eq!((signature.parameters().len(), signature.name()), (2, None));
+    }
+}

@@ -169,3 +169,32 @@ fn options_reach_the_preprocessor_as_text() {
     assert!(error(Header::new("@file")).contains("./@file"));
     assert!(error(Header::new("<stdio.h>").define("-o")).contains("not a definition"));
 }
+
+#[test]
+fn macros_have_the_values_that_the_compiler_gives_them() {
+    let headers = ["fcntl.h", "errno.h", "limits.h", "signal.h", "sys/mman.h", "sys/socket.h", "stdio.h"];
+    let header = headers.into_iter().fold(Header::new("unistd.h"), Header::then);
+    let (text, declarations) = (header.preprocess(Target::HOST).unwrap(), header.read(Target::HOST).unwrap());
+    let names = text.lines().filter_map(|line| line.strip_prefix("#define ")?.split(' ').next());
+    let known: Vec<_> = names.filter_map(|name| Some((name, declarations.constant(name)?))).collect();
+    for name in ["O_RDONLY", "O_CLOEXEC", "S_IRWXU", "ENOENT", "ULONG_MAX", "INT_MIN", "SOCK_STREAM", "EOF"] {
+        assert!(known.iter().any(|it| it.0 == name), "{name}");
+    }
+    assert_eq!(
+        ["stdin", "SIG_IGN", "MAP_FAILED", "P_tmpdir"].map(|name| declarations.constant(name)),
+        [None; 4]
+    );
+    let mut code: String =
+        ["unistd.h"].iter().chain(&headers).map(|name| format!("#include <{name}>\n")).collect();
+    // These depend on the compiler's options.
+    for (name, value) in known.iter().filter(|it| !it.0.starts_with('_')) {
+        code += &format!(
+            "_Static_assert(({name} < 0) == {} && (unsigned long long)({name}) == {}u, \"{name}\");\n",
+            u8::from(*value < 0),
+            *value as u64
+        );
+    }
+    assert_eq!(crate::support::run_c(&(code + "int main(void) { puts(\"same\"); }"), &[]), "same\n");
+    assert_eq!(declarations.variable("optind").unwrap().to_string(), "int");
+    assert!(declarations.signature("optind").unwrap_err().to_string().contains("is a variable"));
+}

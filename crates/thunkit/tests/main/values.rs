@@ -105,3 +105,11 @@ fn aggregates() {
         assert_eq!(written(ty, value), Err(message.into()));
     }
 }
+
+#[test]
+fn numbers_and_pointers_come_back_out_if_they_fit() {
+    assert_eq!((u8::try_from(Value::Int(255)), f64::try_from(&Value::Float(0.5))), (Ok(255), Ok(0.5)));
+    assert_eq!(<*const u8>::try_from(Value::from(None::<&std::ffi::CStr>)), Ok(std::ptr::null()));
+    assert_eq!(format!("{:?}", u8::try_from(Value::Int(256)).unwrap_err()), "256 does not fit in `u8`");
+    assert_eq!(i32::try_from(Value::Float(1.0)).unwrap_err().to_string(), "`i32` cannot be had from a float");
+}

@@ -42,7 +42,7 @@ TEST(errors_are_readable_and_survive_a_chain) {
   FAILS(thunkit_library_symbol(thunkit_library_open("c"), "strlne"), SYMBOL, "`strlen`");
   FAILS(thunkit_type_array(thunkit_type_parse("void"), 2), TYPE, "no array of `void`");
   FAILS(thunkit_declarations_new("pdp11"), TYPE, "unknown target");
-  FAILS(thunkit_declarations_from_header("no_such.h", NULL, NULL), HEADER, "no_such.h");
+  FAILS(thunkit_declarations_add_header(thunkit_declarations_new(NULL), "no_such.h", NULL), HEADER, "no_such.h");
   FAILS(thunkit_signature_new("pascal", thunkit_type_parse("int"), NULL, 0, false), TYPE, "unknown convention");
   FAILS(thunkit_signature_new(NULL, thunkit_type_parse("int"), NULL, 2, false), ARGUMENT, "count is 2");
 
@@ -91,7 +91,19 @@ TEST(types_are_built_and_asked_about) {
 }
 
 TEST(signatures_come_from_headers) {
-  thunkit_declarations *declared = thunkit_declarations_from_header("stdio.h", (const char *[]){"-D_FILE_OFFSET_BITS=64", "-I.", NULL}, NULL);
+  thunkit_declarations *declared = thunkit_declarations_new(NULL);
+  CHECK(thunkit_declarations_add(declared, "int first(const char *text, wchar_t *wide); struct node { struct node *next; int value; };"));
+  CHECK(thunkit_declarations_add_header(declared, "stdio.h", (const char *[]){"-D_FILE_OFFSET_BITS=64", "-I.", NULL}));
+  CHECK(is(thunkit_declarations_function_name(declared, 0), "first") && !thunkit_declarations_function_name(declared, 99999).length);
+  const thunkit_type *letter = thunkit_type_element(thunkit_signature_parameter(thunkit_declarations_signature(declared, "first"), 0));
+  CHECK(thunkit_type_is_const(letter) && thunkit_type_character(letter) == THUNKIT_PLAIN_CHARACTER);
+  CHECK(thunkit_type_kind(thunkit_declarations_variable(declared, "stdout")) == THUNKIT_POINTER);
+  thunkit_field field;
+  CHECK(thunkit_type_find_field(thunkit_declarations_type(declared, "struct node"), "next", &field));
+  FAILS(thunkit_type_find_field(thunkit_type_element(field.type), "value", &field), ARGUMENT, "incomplete");
+  CHECK(thunkit_type_find_field(thunkit_type_element(thunkit_declarations_complete(declared, field.type)), "value", &field));
+  FAILS(thunkit_callback_new(thunkit_type_signature(field.type), NULL, NULL), ARGUMENT, "`int` is not a function");
+
   thunkit_signature *seek = thunkit_declarations_signature(declared, "fseeko");
   CHECK(is(thunkit_signature_symbol(seek), "fseeko64") && thunkit_signature_count(seek) == 3 && !thunkit_signature_is_variadic(seek));
   CHECK(is(thunkit_signature_parameter_name(seek, 1), "__off") && thunkit_type_size(thunkit_signature_parameter(seek, 1)) == 8);
@@ -101,6 +113,7 @@ TEST(signatures_come_from_headers) {
   char text[64];
   CHECK(thunkit_declarations_add(declared, "enum { SIZE = sizeof(FILE) }; typedef int (*reader)(FILE *);"));
   CHECK(thunkit_declarations_constant(declared, "SIZE", &constant) && constant == sizeof(FILE));
+  CHECK(thunkit_declarations_constant(declared, "EOF", &constant) && constant == EOF);
   thunkit_signature_print(thunkit_type_signature(thunkit_declarations_type(declared, "reader")), text, sizeof text);
   CHECK(!strcmp(text, "int (FILE *)"));
   thunkit_declarations_free(declared);
