@@ -6,6 +6,11 @@ mod tail;
 
 use proc_macro::TokenStream;
 
+/// A variable that the user's code cannot see.
+fn hidden(name: &str) -> syn::Ident {
+    syn::Ident::new(name, proc_macro2::Span::mixed_site())
+}
+
 fn expand<T: syn::parse::Parse>(
     input: TokenStream,
     rewrite: impl FnOnce(T) -> syn::Result<proc_macro2::TokenStream>,

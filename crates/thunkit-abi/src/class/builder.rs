@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::extent::{Extent, Unplaced};
 use super::{
-    Abi, Base, Class, Guid, Lineage, MAX_BASES, MAX_ENTRIES, Method, Parts, Special, mangle, tables,
+    Abi, Base, Class, Guid, Lineage, MAX_BASES, MAX_ENTRIES, Method, Parts, Special, empty, mangle, tables,
 };
 use crate::types::{Basic, Field, Target, Type, TypeError, ensure};
 
@@ -20,7 +20,6 @@ pub struct ClassBuilder {
     mangled_name: Option<String>,
     guid: Option<Guid>,
     bases: Vec<Class>,
-    virtual_base: Option<Class>,
     fields: Vec<(Arc<str>, Type)>,
     methods: Vec<Method>,
     /// When each name of a method was first declared.
@@ -41,7 +40,6 @@ impl ClassBuilder {
             mangled_name: None,
             guid: None,
             bases: vec![],
-            virtual_base: None,
             fields: vec![],
             methods: vec![],
             first_declared: HashMap::new(),
@@ -74,12 +72,6 @@ impl ClassBuilder {
     /// Adds a public base.
     pub fn base(mut self, base: &Class) -> Self {
         self.bases.push(base.clone());
-        self
-    }
-
-    /// Adds a virtual base, which [`Self::build`] refuses.
-    pub fn virtual_base(mut self, base: &Class) -> Self {
-        self.virtual_base.get_or_insert(base.clone());
         self
     }
 
@@ -173,6 +165,7 @@ impl ClassBuilder {
         let fields: Vec<_> = self.fields.iter().zip(&offsets[bases.len()..]).map(field).collect();
         let is_beyond_c = is_beyond_c || extent.is_dynamic || !bases.is_empty();
         let ty = self.value_type(&bases, &fields, extent, is_beyond_c)?;
+        empty::check(abi, &self.name, &bases, &ty)?;
 
         let mut lineage = Lineage(vec![(self.name.clone(), 0)]);
         for base in &bases {
@@ -229,9 +222,6 @@ impl ClassBuilder {
 
     fn check(&self, abi: Abi) -> Result<(), TypeError> {
         let (name, target) = (&self.name, self.target);
-        if let Some(base) = &self.virtual_base {
-            return Err(virtual_base(name, base.name()));
-        }
         ensure!(
             abi == Abi::Itanium || target.is_windows(),
             "Microsoft's C++ ABI is for Windows, and this is {target}"
@@ -260,23 +250,23 @@ impl ClassBuilder {
                 "`{name}` has more than {MAX_BASES} bases, indirect ones included"
             );
         }
-        ensure!(parts.iter().all(|part| part.name() != &**name), "`{name}` cannot be its own base");
+        ensure!(
+            parts.iter().all(|part| part.name() != &**name),
+            "`{name}` has a base of the same name; give one of them another, or a namespace"
+        );
+        if self.guid == Some(Guid::UNKNOWN) {
+            let counts = self.methods.iter().map(|method| method.signature.parameters().len());
+            ensure!(
+                self.bases.is_empty()
+                    && counts.eq([2, 0, 0])
+                    && !self.methods.iter().any(Method::is_destructor),
+                "`{name}` has the GUID of `IUnknown`, so it has only `QueryInterface`, `AddRef` and `Release`"
+            );
+        }
         ensure!(
             self.inherited().count() <= MAX_ENTRIES,
             "the tables of `{name}` have more than {MAX_ENTRIES} entries"
         );
-
-        // Compilers pad between two empty classes that could share an address.
-        let mut empty = HashSet::new();
-        for part in parts.iter().filter(|part| part.0.extent.size_as_base == 0) {
-            let is_alone = empty.insert(part.name()) && (abi == Abi::Itanium || empty.len() == 1);
-            let is_field = self.fields.iter().any(|(_, ty)| ty.name() == Some(part.name()));
-            ensure!(
-                is_alone && !is_field,
-                "thunkit cannot place the empty base `{}` beside another empty class in `{name}`",
-                part.name()
-            );
-        }
 
         let (mut seen, mut bytes) = (HashSet::new(), 0_u64);
         for (field, ty) in &self.fields {
@@ -294,10 +284,6 @@ impl ClassBuilder {
         }
         Ok(())
     }
-}
-
-pub(crate) fn virtual_base(class: &str, base: &str) -> TypeError {
-    TypeError(format!("`{base}` is a virtual base of `{class}`, and thunkit does not support virtual bases"))
 }
 
 impl Class {

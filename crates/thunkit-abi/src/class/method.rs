@@ -8,6 +8,7 @@ use crate::types::{Basic, Kind, Parameter, Signature, Target, Type, TypeError, e
 
 /// The names and offsets of a class and of all its bases, its own first.
 #[derive(Clone, Debug)]
+#[doc(hidden)]
 pub struct Lineage(pub Vec<(Arc<str>, u64)>);
 
 impl Lineage {
@@ -62,6 +63,7 @@ impl Method {
     }
 
     /// The same, for a class that may not be built yet.
+    #[doc(hidden)]
     pub fn returning_lineage(self, lineage: Lineage) -> Self {
         Self { result_class: Some(lineage), ..self }
     }
@@ -87,6 +89,7 @@ impl Method {
     }
 
     /// Whether it has `override`.
+    #[doc(hidden)]
     pub fn is_marked_override(&self) -> bool {
         self.must_override
     }

@@ -13,6 +13,8 @@
 
 mod builder;
 mod com;
+mod empty;
+#[doc(hidden)]
 pub mod extent;
 mod lookup;
 mod mangle;
@@ -25,7 +27,6 @@ use std::str::FromStr;
 use std::sync::Arc;
 
 pub use builder::ClassBuilder;
-pub(crate) use builder::virtual_base;
 pub use com::Guid;
 pub use method::{Lineage, Method};
 pub use passing::{Lowered, Special};
@@ -168,7 +169,7 @@ impl Class {
     }
 
     /// What a covariant result needs to know of it.
-    pub fn lineage(&self) -> Lineage {
+    fn lineage(&self) -> Lineage {
         Lineage(self.parts().into_iter().map(|part| (part.class.0.name.clone(), part.offset)).collect())
     }
 }

@@ -26,6 +26,7 @@ impl PartialEq for Member {
 
 impl Member {
     /// The same, in an object that has its own at this offset.
+    #[doc(hidden)]
     pub fn moved(&self, by: u64) -> Self {
         Self { offset: self.offset + by, ..self.clone() }
     }
@@ -176,6 +177,7 @@ impl Class {
     }
 
     /// One of [`Self::methods`], in an object of this class.
+    #[doc(hidden)]
     pub fn own_member(&self, method: &Arc<Method>) -> Member {
         Member { class: self.0.name.clone(), offset: 0, method: method.clone() }
     }

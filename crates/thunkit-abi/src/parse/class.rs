@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
+use super::cpp::names::{Afterwards, Within};
 use super::error::{Fault, Span};
 use super::parser::{At, Parsed, Parser};
-use super::token::{Keyword, Tok};
+use super::token::{Keyword, Tok, Token};
 use super::{Declarations, Meaning, ParseError, Scope};
-use crate::class::{Abi, Class, ClassBuilder, Guid, Special, virtual_base};
+use crate::class::{Abi, Class, ClassBuilder, Guid, Special};
 use crate::types::{Target, Type, nearest};
 
 /// The most classes that one [`Declarations`] holds.
@@ -62,57 +63,44 @@ impl Scope {
     }
 }
 
-/// What holds where some declarations stand.
-#[derive(Clone)]
-pub(super) struct Within {
-    /// The namespaces and classes around them, as in `gfx::`.
-    pub prefix: String,
-    pub abi: Option<Abi>,
-}
-
-impl Within {
-    pub fn inner(&self, name: &str) -> Self {
-        Self { prefix: format!("{}{name}::", self.prefix), ..*self }
-    }
-}
-
 impl Parser<'_> {
     fn namespace_body(&mut self, within: &Within) -> Parsed<()> {
-        self.show_classes(within);
         while !matches!(self.peek(), Tok::End | Tok::Mark(b'}')) {
-            if self.word(self.at) == "namespace" && (self.is(self.at + 1, b'{') || self.is(self.at + 2, b'{'))
-            {
-                let is_named = !self.is(self.at + 1, b'{');
-                let inner = if is_named { within.inner(self.word(self.at + 1)) } else { within.clone() };
-                self.at += 2 + usize::from(is_named);
-                self.nested(|parser| parser.namespace_body(&inner))?;
+            let (at, is_namespace) = (self.at, self.word(self.at) == "namespace");
+            if is_namespace && self.is(at + 1, b'{') {
+                self.at += 2;
+                self.nested(|parser| parser.namespace_body(within))?;
                 self.expect(b'}')?;
-                self.show_classes(within);
+            } else if is_namespace && self.is(at + 2, b'{') {
+                let name = self.word(at + 1);
+                self.at += 3;
+                let read = |parser: &mut Self| parser.namespace_body(&within.inner(name));
+                self.scoped(at + 2, &within.opened_by(name), Afterwards::Kept, read)?;
+                self.expect(b'}')?;
             } else if !self.type_declaration(within)? {
-                self.skip_statement();
+                self.other_statement(within);
             }
         }
         Ok(())
     }
 
-    /// Gives each class every name that it has from here. Inner ones hide outer ones.
-    pub(super) fn show_classes(&mut self, within: &Within) {
-        let ends = [0].into_iter().chain(within.prefix.match_indices("::").map(|(at, _)| at + 2));
-        for outer in ends.map(|end| &within.prefix[..end]) {
-            for class in &self.scope.classes {
-                if let Some(name) = class.name().strip_prefix(outer) {
-                    self.scope.meanings.insert(name.into(), Meaning::Typedef(class.ty().clone()));
-                }
+    /// Goes past what declares no type, field or method, and takes any names or integer constant from it.
+    pub(super) fn other_statement(&mut self, within: &Within) {
+        self.heed_using(within);
+        let (start, is_word) = (self.at, |at| matches!(self.kind(at), Tok::Identifier | Tok::Keyword(_)));
+        let equals = (start..).find(|&at| !is_word(at)).filter(|&at| self.is(at, b'='));
+        let is_constant =
+            |&equals: &usize| (start..equals).any(|at| matches!(self.word(at), "const" | "constexpr"));
+        if let Some(equals) = equals.filter(is_constant) {
+            let name = self.word(equals - 1);
+            self.at = equals + 1;
+            match self.constant_expression().ok().filter(|_| self.is(self.at, b';')) {
+                Some(value) => self.show(within, name, Meaning::Constant(value)),
+                None => self.make_room(within, name),
             }
+            self.at = start;
         }
-    }
-
-    fn show(&mut self, within: &Within, name: &str, ty: &Type) {
-        let whole = format!("{}{name}", within.prefix);
-        let tails = whole.match_indices("::").map(|(at, _)| whole[at + 2..].to_owned());
-        for name in tails.chain([whole.clone(), format!("::{whole}"), format!("struct {name}")]) {
-            self.scope.meanings.insert(name.into(), Meaning::Typedef(ty.clone()));
-        }
+        self.skip_statement();
     }
 
     /// Goes past the next `;` or function body.
@@ -168,31 +156,88 @@ impl Parser<'_> {
         let (at, word) = (self.at, self.word(self.at));
         let is_class = matches!(word, "class" | "struct" | "interface" | "MIDL_INTERFACE");
         match self.class_head(at).filter(|_| is_class) {
-            Some((name, body)) => self.nested(|parser| parser.class_definition(within, name, body))?,
+            Some((name, body)) => {
+                self.class_definition(within, name, body)?;
+                if self.is(self.at, b'*') || (self.peek() == Tok::Identifier && !self.is_macro_like(self.at))
+                {
+                    // Fields or variables of the class follow, so its name takes the place of its `}`.
+                    self.at -= 1;
+                    self.tokens[self.at] = Token { partner: self.at as u32, ..self.token(name) };
+                    return Ok(false);
+                }
+                if self.peek() != Tok::End {
+                    self.expect(b';')?;
+                }
+            }
             None if is_class && self.is(at + 2, b';') => {
                 let (name, whole) = (self.word(at + 1), format!("{}{}", within.prefix, self.word(at + 1)));
                 if self.scope.class(&whole).is_none() {
-                    self.show(within, name, &Type::opaque(&whole));
+                    self.show_type(within, name, &Type::opaque(&whole));
                 }
                 self.at += 3;
             }
             None if word == "using" && self.is(at + 2, b'=') => {
                 self.at += 3;
                 let ty = self.referring(Self::type_name)?;
-                self.show(within, self.word(at + 1), &ty);
+                self.show_type(within, self.word(at + 1), &ty);
             }
             None if word == "typedef" || (matches!(word, "enum" | "union") && self.defines_only_a_tag()) => {
-                self.scope.defined.clear();
-                self.external_declaration()?;
-                for ty in std::mem::take(&mut self.scope.defined) {
-                    if let Some(name) = ty.name().and_then(|name| name.rsplit(' ').next()) {
-                        self.show(within, name, &ty);
-                    }
-                }
+                self.c_type_declaration(within)?
             }
             None => return Ok(false),
         }
         Ok(true)
+    }
+
+    /// Has C's parser read a typedef, an enum or a union, and puts its names in the scope.
+    fn c_type_declaration(&mut self, within: &Within) -> Parsed<()> {
+        let statement = std::iter::successors(Some(self.at), |&at| Some(self.after(at)));
+        let statement =
+            statement.take_while(|&at| !matches!(self.kind(at), Tok::Mark(b';' | b'}') | Tok::End));
+        let statement: Vec<_> = statement.collect();
+        let is_typedef = self.word(self.at) == "typedef";
+        let name_at = if is_typedef { statement[statement.len() - 1] } else { self.at + 1 };
+        let (name, open) = (self.word(name_at), statement.iter().copied().find(|&at| self.is(at, b'{')));
+        // `typedef struct point point` uses its own name.
+        if statement.iter().filter(|&&at| self.word(at) == name).count() == 1 {
+            self.make_room(within, name);
+        }
+        // The `class` of `enum class` is no longer a token.
+        let rest = self.text[self.span().end as usize..].trim_start();
+        let is_scoped = !is_typedef
+            && ["class", "struct"].iter().any(|it| rest.starts_with(it) && !rest.starts_with(name));
+        let owner = if is_scoped { within.inner(name) } else { within.clone() };
+        let read = |parser: &mut Self| {
+            parser.scope.defined.clear();
+            parser.external_declaration()?;
+            let inside = open.map_or(0..0, |open| open + 1..parser.after(open));
+            for at in inside {
+                let (word, is_first) = (parser.word(at), parser.is(at - 1, b'{') || parser.is(at - 1, b','));
+                if let Some(value @ Meaning::Constant(_)) =
+                    parser.scope.meanings.get(word).filter(|_| is_first)
+                {
+                    parser.show(&owner, word, value.clone());
+                }
+            }
+            Ok(())
+        };
+        match open.filter(|_| is_scoped) {
+            Some(open) => self.scoped(open, &[], Afterwards::Forgotten, read)?,
+            None => read(self)?,
+        }
+        let reference = statement.iter().map(|&at| self.word(at)).find(|word| word.starts_with('&'));
+        for ty in std::mem::take(&mut self.scope.defined) {
+            if let Some(name) = ty.name().and_then(|name| name.rsplit(' ').next()) {
+                // Overriding goes by the names of types, so each type gets the one that C++ knows it by.
+                let own = match (self.class_of(&ty), reference.zip(ty.pointee())) {
+                    (Some(class), _) => Some(class.name().to_owned()),
+                    (_, Some((mark, referred))) => Some(referred.declare(mark)),
+                    _ => (!is_typedef).then(|| format!("{}{name}", within.prefix)),
+                };
+                self.show_type(within, name, &own.into_iter().fold(ty.clone(), Type::named));
+            }
+        }
+        Ok(())
     }
 
     /// Whether the `enum` or `union` here is not the type of a field.
@@ -200,7 +245,9 @@ impl Parser<'_> {
         let end =
             (self.at..).find(|&at| matches!(self.kind(at), Tok::Mark(b'{' | b';') | Tok::End)).unwrap_or(0);
         let is_anonymous_union = self.word(self.at) == "union" && end == self.at + 1;
-        self.is(end, b'{') && self.is(self.after(end), b';') && !is_anonymous_union
+        let is_opaque_enum =
+            self.is(end, b';') && self.is(self.at + 2, b':') && self.starts_type(self.at + 3);
+        is_opaque_enum || (self.is(end, b'{') && self.is(self.after(end), b';') && !is_anonymous_union)
     }
 
     fn class_definition(&mut self, within: &Within, name_at: usize, body: usize) -> Parsed<()> {
@@ -213,7 +260,7 @@ impl Parser<'_> {
             return Err(Fault::new(span, format!("there are more than {MAX_CLASSES} classes")));
         }
         let is_struct = self.word(start) != "class";
-        self.show(within, name, &Type::opaque(&whole));
+        self.show_type(within, name, &Type::opaque(&whole));
         let class = if self.word(start) == "struct" && body == name_at + 1 && self.is_c_body(body) {
             let ty = self.declaration_specifiers()?.ty;
             let abi = within.abi.unwrap_or(Abi::of(self.target));
@@ -222,15 +269,20 @@ impl Parser<'_> {
             let new = if is_struct { ClassBuilder::structure } else { ClassBuilder::class };
             let mut builder = within.abi.into_iter().fold(new(self.target, &whole), ClassBuilder::abi);
             builder = self.guid_before(name_at)?.into_iter().fold(builder, ClassBuilder::guid);
-            builder = self.base_clause(builder, &whole, name_at + 1, body)?;
+            let bases = self.base_clause(within, &whole, name_at + 1, body)?;
+            builder = bases.iter().fold(builder, ClassBuilder::base);
+            let inherited =
+                bases.iter().flat_map(Class::parts).rev().map(|part| format!("{}::", part.class.name()));
+            let prefixes: Vec<_> = within.opened_by(name).into_iter().chain(inherited).collect();
             self.at = body + 1;
-            builder = self.class_body(builder, &within.inner(name), name, is_struct)?;
-            self.refuse_packing(start, body)?;
-            builder.build().at(span)?
+            let read = |parser: &mut Self| parser.class_body(builder, &within.inner(name), name, is_struct);
+            let class = self.scoped(body, &prefixes, Afterwards::Forgotten, read)?.build().at(span)?;
+            self.refuse_packing(&class, start, body)?;
+            class
         };
-        self.show(within, name, class.ty());
+        self.show_type(within, name, class.ty());
         self.scope.classes.push(class);
-        if self.peek() == Tok::End { Ok(()) } else { self.expect(b';') }
+        Ok(())
     }
 
     /// Whether a struct's body is surely C, which may have bit-fields and be packed.
@@ -273,24 +325,24 @@ impl Parser<'_> {
         token.map(|token| token.span.of(self.text).trim_matches('"').parse().at(token.span)).transpose()
     }
 
-    fn base_clause(
-        &mut self,
-        mut builder: ClassBuilder,
-        class: &str,
-        start: usize,
-        body: usize,
-    ) -> Parsed<ClassBuilder> {
+    fn base_clause(&self, within: &Within, class: &str, start: usize, body: usize) -> Parsed<Vec<Class>> {
+        let mut bases = Vec::new();
         let (mut is_virtual, colon) = (false, (start..body).find(|&at| self.is(at, b':')).unwrap_or(body));
         for at in colon + 1..body {
             let (word, span) = (self.word(at), self.token(at).span);
             match word {
                 "public" | "protected" | "private" | "," => {}
                 "virtual" => is_virtual = true,
-                _ if is_virtual => return Err(virtual_base(class, word)).at(span),
-                _ => builder = builder.base(&self.base_class(word, span)?),
+                _ if is_virtual => {
+                    let message = format!(
+                        "`{word}` is a virtual base of `{class}`, and thunkit does not support virtual bases"
+                    );
+                    return Err(Fault::new(span, message));
+                }
+                _ => bases.push(self.base_class(within, word, span)?),
             }
         }
-        Ok(builder)
+        Ok(bases)
     }
 
     pub(super) fn class_of(&self, ty: &Type) -> Option<&Class> {
@@ -298,23 +350,37 @@ impl Parser<'_> {
         self.scope.classes.iter().find(|class| class.ty().record().is_some_and(|it| std::ptr::eq(it, record)))
     }
 
-    fn base_class(&self, name: &str, span: Span) -> Parsed<Class> {
-        let known = self.named_type(name).and_then(|ty| self.class_of(&ty).cloned());
-        known.or_else(|| (name == "IUnknown").then(|| Class::unknown(self.target))).ok_or_else(|| {
-            let near = nearest(name, self.scope.classes.iter().map(Class::name));
-            let help =
-                near.map_or("put its definition first".into(), |near| format!("did you mean `{near}`?"));
-            Fault::new(span, format!("the base `{name}` is not defined")).help(help)
-        })
+    fn base_class(&self, within: &Within, name: &str, span: Span) -> Parsed<Class> {
+        if let Some(ty) = self.named_type(name).filter(|ty| ty.record().is_some()) {
+            let of_struct = || {
+                Class::of_struct(
+                    self.target,
+                    within.abi.unwrap_or(Abi::of(self.target)),
+                    name.trim_start_matches("::"),
+                    &ty,
+                )
+                .at(span)
+            };
+            return self.class_of(&ty).cloned().map_or_else(of_struct, Ok);
+        }
+        if name == "IUnknown" {
+            return Ok(Class::unknown(self.target));
+        }
+        let help = match nearest(name, self.scope.classes.iter().map(Class::name)) {
+            _ if name.ends_with('>') => "templates are passed over; write it out as a class".into(),
+            Some(near) => format!("did you mean `{near}`?"),
+            None => "put its definition first".into(),
+        };
+        Err(Fault::new(span, format!("the base `{name}` is not defined")).help(help))
     }
 
     /// The parser is just past the class's body.
-    fn refuse_packing(&self, start: usize, body: usize) -> Parsed<()> {
+    fn refuse_packing(&self, class: &Class, start: usize, body: usize) -> Parsed<()> {
         let changes_layout = |&at: &usize| {
             let word = self.word(at).trim_matches('_').to_ascii_lowercase();
             ["packed", "align", "aligned", "alignas", "empty_bases", "trivial_abi"].contains(&&*word)
         };
-        let is_packed = (1..self.target.pointer_size().max(8)).contains(&self.token(self.at - 1).pack.into());
+        let is_packed = (1..class.ty().align()).contains(&self.token(self.at - 1).pack.into());
         match (start..body).find(changes_layout).or(is_packed.then_some(start)) {
             Some(at) => Err(Fault::new(
                 self.token(at).span,

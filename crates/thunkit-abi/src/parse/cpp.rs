@@ -1,6 +1,8 @@
 //! Makes the tokens of C++ look like C, so that the rest of the parser can read their types: `a::b<int>`
 //! becomes one identifier, and `&` becomes `*`.
 
+pub(super) mod names;
+
 use super::parser::Parser;
 use super::token::{Tok, Token};
 
@@ -45,6 +47,15 @@ impl Parser<'_> {
         is_value(at + 1)
             || is_value(at.saturating_sub(1))
             || self.is(at.saturating_sub(1), b')') && !self.is(at + 1, b';')
+            || self.follows_equals(at)
+    }
+
+    /// Whether this is in the value of a constant, an enumerator or a default argument.
+    fn follows_equals(&self, at: usize) -> bool {
+        let is_boundary = |at| matches!(self.kind(at), Tok::Mark(b';' | b',' | b'{' | b'}' | b')'));
+        let mut before = (0..at).rev().take(64).take_while(|&at| !is_boundary(at));
+        before.clone().any(|at| self.is(at, b'='))
+            && !before.any(|at| matches!(self.word(at), "using" | "operator"))
     }
 
     /// The index after a name such as `::a::b<int>::c`, or after any other token.

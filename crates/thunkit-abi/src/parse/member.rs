@@ -1,6 +1,6 @@
 //! The members of a C++ class. Only fields, virtual methods and special members have a bearing on it.
 
-use super::class::Within;
+use super::cpp::names::Within;
 use super::declarator::Context;
 use super::error::Fault;
 use super::parser::{At, Parsed, Parser};
@@ -42,12 +42,15 @@ impl Parser<'_> {
                 (is_public, self.at) = (word == "public", self.at + 2);
             } else if self.eat(b';') || self.type_declaration(within)? {
             } else if matches!(word, "friend" | "using" | "template" | "static_assert") {
-                self.skip_statement();
+                self.other_statement(within);
+            } else if self.is_line_of_a_macro() {
+                let message = format!("the macro `{word}` may declare fields or virtual methods");
+                return Err(Fault::new(self.span(), message).help("write out what is meant"));
             } else if let Some(head) = self.method_head() {
                 class = self.any_method(class, &head, name, &mut copying)?;
                 self.at = head.end;
-            } else if word == "static" || self.word(self.at + 1) == "static" {
-                self.skip_statement();
+            } else if self.is_static() {
+                self.other_statement(within);
             } else {
                 class = self.fields(if is_public { class } else { class.beyond_c() })?;
             }
@@ -60,6 +63,25 @@ impl Parser<'_> {
             Copying { has_trivial_copy: false, has_trivial_move: true, .. } => class.moves_only(),
             _ => class,
         })
+    }
+
+    fn is_static(&self) -> bool {
+        let words = (self.at..).take_while(|&at| matches!(self.kind(at), Tok::Identifier | Tok::Keyword(_)));
+        words.map(|at| self.word(at)).any(|word| word == "static")
+    }
+
+    /// Whether a macro such as `Q_OBJECT` has a line to itself here, and is not named as a mere hint.
+    fn is_line_of_a_macro(&self) -> bool {
+        const HINTS: [&str; 8] =
+            ["api", "export", "deprecated", "nodiscard", "warn", "inline", "result", "attr"];
+        let next = self.after_call(self.at);
+        let rest = self.text[self.token(next - 1).span.end as usize..].trim_start_matches([' ', '\t', '\r']);
+        self.is_macro_like(self.at)
+            && !self.is_typedef_name(self.at)
+            && (rest.starts_with('\n') || rest.starts_with("//"))
+            && (self.starts_type(next)
+                || matches!(self.word(next), "virtual" | "public" | "protected" | "private"))
+            && !HINTS.iter().any(|hint| self.word(self.at).to_ascii_lowercase().contains(hint))
     }
 
     fn fields(&mut self, mut class: ClassBuilder) -> Parsed<ClassBuilder> {

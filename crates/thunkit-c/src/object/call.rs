@@ -29,10 +29,7 @@ unsafe extern "C" fn thunkit_object_cast(
         let from = given(from, "from")?;
         // SAFETY: the caller's object is of that class.
         let cast = unsafe {
-            to.map_or_else(
-                || object::complete_object(object, from),
-                |to| object::dynamic_cast(object, from, to),
-            )
+            to.map_or_else(|| object::whole_object(object, from), |to| object::dynamic_cast(object, from, to))
         }?;
         given(result, "result")?.write(cast);
         Ok(())

@@ -14,18 +14,17 @@ fn trait_of(class: &Ident) -> Ident {
 
 pub fn expand(class: &Class, root: &Path) -> TokenStream {
     let Class { marks, visibility, ident, bases, fields, virtuals, .. } = class;
-    let (name, attributes, types) =
-        (marks.name_of(ident), &marks.others, fields.iter().map(|field| &field.ty));
+    let (attributes, types) = (&marks.others, fields.iter().map(|field| &field.ty));
     let outlined = Outlined {
         root,
-        name: &name,
+        ident,
         bases,
         fields: types.map(|ty| quote!(#root::object::private::Extent::of::<#ty>())).collect(),
         marks,
         has_virtuals: !virtuals.is_empty(),
         has_destructor: virtuals.iter().any(Option::is_none),
     };
-    let (outline, builder) = (outlined.outline(), outlined.builder(quote!(#ident::OUTLINE), class.is_struct));
+    let (outline, builder) = (outlined.outline(), outlined.builder(quote!(__outline), class.is_struct));
     let described_fields = fields.iter().map(|field| {
         let (name, ty) = (field.marks.name_of(&field.ident), &field.ty);
         quote!(.field(#name, <#ty as #root::ReprC>::c_type()))
@@ -68,9 +67,10 @@ pub fn expand(class: &Class, root: &Path) -> TokenStream {
 
             fn class() -> &'static #root::object::Class {
                 #[allow(unused_imports)]
-                use #root::object::{Interface as _, private::{IsClass as _, IsNoClass as _}};
+                use #root::object::private::{IsClass as _, IsNoClass as _};
                 static CLASS: ::std::sync::OnceLock<#root::object::Class> = ::std::sync::OnceLock::new();
-                CLASS.get_or_init(|| #ident::OUTLINE.build(#builder #(#described_fields)* #(#described_methods)*))
+                let __outline = <Self as #root::object::Interface>::OUTLINE;
+                CLASS.get_or_init(|| __outline.build(#builder #(#described_fields)* #(#described_methods)*))
             }
         }
 
@@ -94,7 +94,8 @@ fn methods(class: &Class) -> impl Iterator<Item = (usize, &Method)> {
 fn implementing(class: &Class, root: &Path) -> TokenStream {
     let Class { visibility, ident, bases, fields, .. } = class;
     let (own_trait, private) = (trait_of(ident), quote!(#root::object::private));
-    let own = || methods(class).filter(|(_, method)| !method.is_override && !method.marks.is_built_in);
+    // `Owned` trusts the methods of `IUnknown`, so they are always thunkit's.
+    let own = || methods(class).filter(|(_, method)| !method.is_override && !class.marks.is_unknown());
     let (declared, shims) = (
         own().map(|(_, it)| it.in_trait(root)),
         own().map(|(index, it)| it.shim(root, ident, &own_trait, index)),
@@ -105,10 +106,12 @@ fn implementing(class: &Class, root: &Path) -> TokenStream {
     let first_values = fields.iter().zip(bases.len()..).map(|(field, index)| {
         let (ty, value) = (&field.ty, field.first_value.as_ref());
         let value = value.map_or(quote!(::core::default::Default::default()), |value| quote!(#value));
-        quote! {
-            let __value: #ty = #private::copy(#value);
+        // In a function of its own, the expression cannot be unsafe unawares, or return with the field unset.
+        quote! {{
+            fn __first() -> #ty { #value }
+            let __value = __first();
             unsafe { __at(#index).cast::<#ty>().write(__value) };
-        }
+        }}
     });
     let about = format!("The virtual methods of [`{ident}`], for a Rust type to implement.");
     let declaration = bound.as_ref().map(|_| {

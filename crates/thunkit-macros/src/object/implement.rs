@@ -22,11 +22,11 @@ pub fn implement(options: TokenStream, mut item: DeriveInput) -> Result<TokenStr
     let marks = Marks::new(std::mem::take(&mut item.attrs), &["name", "mangled"])?;
     item.attrs.clone_from(&marks.others);
     let (root, ident) = (&syn::parse_quote!(::thunkit), &item.ident);
-    let (name, private) = (&marks.name_of(ident), quote!(::thunkit::object::private));
+    let private = quote!(::thunkit::object::private);
     let fields = vec![quote!(#private::Extent::of::<#ident>())];
     let outlined = Outlined {
         root,
-        name,
+        ident,
         bases: &bases,
         fields,
         marks: &marks,
@@ -40,7 +40,7 @@ pub fn implement(options: TokenStream, mut item: DeriveInput) -> Result<TokenStr
 
         unsafe impl ::thunkit::object::Implementation for #ident {
             const OUTLINE: &'static #private::Outline = #outline;
-            const VALUE_OFFSET: usize = Self::OUTLINE.offsets[#count] as usize;
+            const VALUE_OFFSET: usize = <Self as ::thunkit::object::Implementation>::OUTLINE.offsets[#count] as usize;
 
             fn definition() -> ::core::result::Result<&'static ::thunkit::object::Definition, ::thunkit::Error> {
                 static MADE: ::std::sync::OnceLock<::thunkit::object::Definition> = ::std::sync::OnceLock::new();

@@ -5,6 +5,7 @@ use quote::{format_ident, quote};
 use syn::{Ident, Path, Type, Visibility};
 
 use super::syntax::{Method, Passed};
+use crate::hidden;
 
 impl Passed {
     fn describe(&self, root: &Path) -> TokenStream {
@@ -85,17 +86,18 @@ impl Method {
             .iter()
             .map(|(name, it)| if it.is_class { quote!(#name.address()) } else { quote!(#name) });
         let types = self.portable_types();
+        let [function, this] = ["function", "this"].map(hidden);
         quote! {
             #(#attributes)*
             #[inline]
             #visibility #unsafety fn #ident<#lifetime>(&self, #parameter #(#parameters),*) -> #ty {
                 static __SITE: #private::Site = #private::Site::NEW;
-                let (__function, __this) = unsafe { __SITE.resolve(self, #index) };
+                let (#function, #this) = unsafe { __SITE.resolve(self, #index) };
                 #(let #held = #private::CallerArgument::new(#held, <Self as #root::object::Interface>::OUTLINE.abi);)*
                 unsafe {
-                    let __function: unsafe extern "C-unwind" fn(__this: *mut ::core::ffi::c_void, #parameter #(#types),*) -> #ty =
-                        #private::function(__function);
-                    __function(__this, #argument #(#arguments),*)
+                    let #function: unsafe extern "C-unwind" fn(_: *mut ::core::ffi::c_void, #parameter #(#types),*) -> #ty =
+                        #private::function(#function);
+                    #function(#this, #argument #(#arguments),*)
                 }
             }
         }

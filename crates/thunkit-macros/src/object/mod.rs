@@ -18,7 +18,7 @@ pub fn classes(classes: Classes) -> syn::Result<TokenStream> {
 /// What both macros say of a class that has these bases.
 struct Outlined<'a> {
     root: &'a syn::Path,
-    name: &'a str,
+    ident: &'a syn::Ident,
     bases: &'a [syn::Path],
     /// An expression for each field's extent.
     fields: Vec<TokenStream>,
@@ -30,7 +30,8 @@ struct Outlined<'a> {
 impl Outlined<'_> {
     /// An expression for the `&'static Outline`.
     fn outline(&self) -> TokenStream {
-        let Self { root, name, bases, fields, marks, has_virtuals, has_destructor } = self;
+        let Self { root, ident, bases, fields, marks, has_virtuals, has_destructor } = self;
+        let name = marks.name_of(ident);
         let (count, is_com, is_beyond_c) =
             (bases.len() + fields.len(), marks.guid.is_some(), marks.is_beyond_c);
         let outlines: Vec<_> =
@@ -51,6 +52,7 @@ impl Outlined<'_> {
                 __Outline::place(__ABI, #has_virtuals, #is_beyond_c, &[#(#outlines.extent),*], &[#(#fields),*]);
             &__Outline {
                 name: #name,
+                type_id: ::core::any::TypeId::of::<Self>,
                 abi: __ABI,
                 guid: #guid,
                 extent: __PLACED.0,

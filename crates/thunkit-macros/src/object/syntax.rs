@@ -55,7 +55,6 @@ pub struct Marks {
     pub guid: Option<u128>,
     pub abi: Option<Ident>,
     pub is_beyond_c: bool,
-    pub is_built_in: bool,
     /// Those that are Rust's own.
     pub others: Vec<Attribute>,
 }
@@ -79,11 +78,15 @@ impl Marks {
                 Some("com") => marks.guid = Some(guid(&text()?)?),
                 Some("abi") => marks.abi = Some(abi(&text()?)?),
                 Some("beyond_c") => marks.is_beyond_c = true,
-                Some("built_in") => marks.is_built_in = true,
                 _ => marks.others.push(attribute),
             }
         }
         Ok(marks)
+    }
+
+    /// Whether it has the identifier of `IUnknown`.
+    pub fn is_unknown(&self) -> bool {
+        self.guid == Some(0xc000_0000_0000_0046)
     }
 
     /// The name in C++.
@@ -130,9 +133,9 @@ impl Parse for Classes {
         if !language.is_ok_and(|language| language.value() == "C++") {
             return Err(Error::new(Span::call_site(), "put the classes in `unsafe extern \"C++\" { … }`"));
         }
-        let (body, mut classes);
+        let body;
         syn::braced!(body in input);
-        classes = Vec::new();
+        let mut classes = Vec::new();
         while !body.is_empty() {
             let mut class: Class = body.parse()?;
             class.marks.abi = class.marks.abi.or(block.abi.clone());
@@ -179,7 +182,7 @@ impl Parse for Class {
         let body;
         syn::braced!(body in input);
         while !body.is_empty() {
-            let marks = Marks::new(body.call(Attribute::parse_outer)?, &["name", "built_in"])?;
+            let marks = Marks::new(body.call(Attribute::parse_outer)?, &["name"])?;
             if body.parse::<Option<Token![virtual]>>()?.is_some() {
                 if !body.parse::<Ident>().is_ok_and(|word| word == "drop") {
                     return Err(

@@ -6,8 +6,9 @@ use syn::spanned::Spanned;
 use syn::visit_mut::{self, VisitMut};
 use syn::{Attribute, Block, Error, Expr, ExprCall, ExprMethodCall, Ident, Item, Macro, Stmt, parse_quote};
 
-use super::site::{self, hidden};
+use super::site;
 use super::variables::Variables;
+use crate::hidden;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
@@ -137,13 +138,10 @@ impl<'a> Body<'a> {
         }
         visit_mut::visit_expr_mut(self, &mut call);
         let (span, recursion) = (call.span(), self.recursion(&call));
-        if recursion.is_some()
-            && self.kind == Kind::Free
-            && self.variables.names.contains_key(&self.name.to_string())
-        {
+        if recursion.is_some() && self.kind == Kind::Free && self.variables.hides(self.name) {
             self.errors.push(Error::new_spanned(
                 &call,
-                "a variable has the function's name, so this call could be of either; rename it",
+                "something in the function has its name, so this call could be of either; rename it",
             ));
         }
         if let (

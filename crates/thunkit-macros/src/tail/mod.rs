@@ -9,8 +9,8 @@ use quote::{ToTokens, quote};
 use syn::visit_mut::{self, VisitMut};
 use syn::{Error, Expr, FnArg, Ident, ItemFn, Lifetime, Pat, Result, ReturnType, Type, parse_quote};
 
+use crate::hidden;
 use body::{Body, Kind};
-use site::hidden;
 
 fn chain() -> Lifetime {
     Lifetime::new("'__chain", Span::call_site())

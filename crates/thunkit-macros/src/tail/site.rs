@@ -6,11 +6,7 @@ use syn::spanned::Spanned;
 use syn::{Error, Expr, ExprPath, Ident, Lifetime, Result};
 
 use super::variables::Variables;
-
-/// A variable that the user's code cannot see.
-pub fn hidden(name: &str) -> Ident {
-    Ident::new(name, Span::mixed_site())
-}
+use crate::hidden;
 
 /// That of the loop which calls of the function itself continue.
 pub fn label() -> Lifetime {

@@ -7,11 +7,13 @@ use quote::{ToTokens, quote};
 use syn::visit_mut::{self, VisitMut};
 use syn::{Block, Expr, FnArg, Ident, Item, Pat, PatIdent, Signature, Type};
 
-use super::site::hidden;
+use crate::hidden;
 
 pub struct Variables {
     /// Names that patterns bind, and how often.
     pub names: HashMap<String, usize>,
+    /// Names of the functions that the body defines, and those that it imports.
+    items: Vec<Ident>,
     /// Parameters that are references, and always the same ones.
     steady: Vec<String>,
 }
@@ -22,12 +24,26 @@ impl VisitMut for Variables {
         visit_mut::visit_pat_ident_mut(self, pattern);
     }
 
-    fn visit_item_mut(&mut self, _: &mut Item) {}
+    fn visit_item_mut(&mut self, item: &mut Item) {
+        match item {
+            Item::Fn(function) => self.items.push(function.sig.ident.clone()),
+            Item::Use(import) => self.visit_item_use_mut(import),
+            _ => {}
+        }
+    }
+
+    fn visit_use_name_mut(&mut self, import: &mut syn::UseName) {
+        self.items.push(import.ident.clone());
+    }
+
+    fn visit_use_rename_mut(&mut self, import: &mut syn::UseRename) {
+        self.items.push(import.rename.clone());
+    }
 }
 
 impl Variables {
     pub fn of(signature: &mut Signature, block: &mut Block) -> Self {
-        let mut variables = Self { names: HashMap::new(), steady: Vec::new() };
+        let mut variables = Self { names: HashMap::new(), items: Vec::new(), steady: Vec::new() };
         variables.visit_signature_mut(signature);
         variables.visit_block_mut(block);
         let steady = signature.inputs.iter().filter_map(|input| match input {
@@ -42,6 +58,11 @@ impl Variables {
             },
         });
         Self { steady: steady.collect(), ..variables }
+    }
+
+    /// Whether something in the function has this name.
+    pub fn hides(&self, name: &Ident) -> bool {
+        self.names.contains_key(&name.to_string()) || self.items.contains(name)
     }
 
     pub fn is_steady(&self, value: &impl ToTokens) -> bool {

@@ -8,7 +8,7 @@ use std::{alloc, ptr};
 use super::bridge::bridge;
 use super::{Abi, Class, Lowered, MemberPointer, Special};
 use crate::checked::places;
-use crate::{Callback, Caller, Error, Signature, Target, Value};
+use crate::{Callback, Caller, Error, Signature, Target, Type, Value};
 
 /// Fails if the class is for another platform.
 pub(super) fn check_is_here(class: &Class) -> Result<(), Error> {
@@ -18,6 +18,12 @@ pub(super) fn check_is_here(class: &Class) -> Result<(), Error> {
     } else {
         Err(Error::Unsupported(format!("`{name}` is for {target}, but this program runs on {host}")))
     }
+}
+
+/// The memory for a value, which is never empty. It fails if no address could reach its end.
+pub(super) fn layout_of(ty: &Type) -> Result<alloc::Layout, Error> {
+    let size = usize::try_from(ty.size().max(1)).map_err(|_| Error::Exhausted)?;
+    alloc::Layout::from_size_align(size, ty.align() as usize).map_err(|_| Error::Exhausted)
 }
 
 /// A method's signature that is ready to call any method that has it, by C++'s rules.
@@ -110,7 +116,7 @@ impl MethodCaller {
         }
         // SAFETY: as the caller promises.
         let (function, this) = unsafe { member.resolve(object) };
-        let room = self.lowered.result_follows_this.then(|| Room::new(ty.size(), ty.align())).transpose()?;
+        let room = self.lowered.result_follows_this.then(|| Room::new(ty)).transpose()?;
         let mut values = vec![Value::from(this)];
         values.extend(room.iter().map(|room| Value::from(room.0)));
         for (index, value) in arguments.iter().enumerate() {
@@ -136,9 +142,8 @@ impl MethodCaller {
 struct Room(*mut u8, alloc::Layout);
 
 impl Room {
-    fn new(size: u64, align: u64) -> Result<Self, Error> {
-        let layout = alloc::Layout::from_size_align(size.max(1) as usize, align as usize)
-            .map_err(|_| Error::Exhausted)?;
+    fn new(ty: &Type) -> Result<Self, Error> {
+        let layout = layout_of(ty)?;
         // SAFETY: the size is not 0.
         let memory = unsafe { alloc::alloc_zeroed(layout) };
         if memory.is_null() { Err(Error::Exhausted) } else { Ok(Self(memory, layout)) }

@@ -5,7 +5,7 @@ use std::ffi::c_void;
 use std::fmt;
 use std::sync::Arc;
 
-use super::call::check_is_here;
+use super::call::{check_is_here, layout_of};
 use super::tables::{Body, Tables};
 use super::{Class, Lowered, Member, com};
 use crate::{Callback, Error, RawHandler, Signature, Value};
@@ -142,8 +142,7 @@ impl DefinitionBuilder {
     pub fn build(self) -> Result<Definition, Error> {
         let Self { class, bodies, callbacks, destructor } = self;
         check_is_here(&class)?;
-        let whole = Layout::from_size_align(class.ty().size() as usize, class.ty().align() as usize);
-        let whole = whole.map_err(|_| Error::Exhausted)?;
+        let whole = layout_of(class.ty())?;
         let counting = com::Counting::of(&class, whole)?;
         let layout = counting.as_ref().map_or(whole, |counting| counting.layout);
         let bodies: Vec<_> = com::bodies(&class).into_iter().chain(bodies).collect();

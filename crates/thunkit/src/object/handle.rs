@@ -2,27 +2,31 @@
 
 use std::cell::Cell;
 use std::ffi::c_void;
+use std::fmt;
 use std::marker::PhantomData;
 use std::mem::{self, ManuallyDrop};
 use std::ops::Deref;
 use std::ptr::{self, NonNull};
-use std::sync::OnceLock;
-use std::{fmt, process, thread};
 
-use super::interface::{Opaque, Outline, Place, Shims};
-use super::{ClassBuilder, Definition, DefinitionBuilder, Guid, Implementation, Interface, MemberPointer};
-use crate::{Error, ReprC};
+use super::expansion::{Opaque, Place, function};
+use super::{Definition, Guid, Implementation, Interface, MemberPointer};
+use crate::Error;
 
 /// A whole C++ object whose methods are those of `T`. It dereferences to the Rust value in it.
 #[repr(C)]
 pub struct This<T>(Opaque, PhantomData<Cell<T>>);
 
 impl<T: Implementation> This<T> {
-    /// One of the object's bases, direct or not. It does not compile unless there is exactly one.
+    /// One of the object's bases, as [`Interface::base`] gives it.
     #[inline]
     pub fn base<B: Interface>(&self) -> &B {
         // SAFETY: the base is there.
-        unsafe { &*self.address().byte_add(const { T::OUTLINE.offset_of(B::OUTLINE) }).cast() }
+        unsafe { &*self.address().byte_add(Self::offset_of::<B>()).cast() }
+    }
+
+    #[inline(always)]
+    fn offset_of<B: Interface>() -> usize {
+        const { T::OUTLINE.find(B::OUTLINE) }.offset_as::<B>()
     }
 
     /// The address of the whole object.
@@ -98,7 +102,9 @@ impl<T: Implementation> Object<T> {
 
     /// Gives the object away as one of its bases, for C++ to `delete` or `Release`.
     pub fn into_raw<B: Interface>(self) -> *mut B {
-        ManuallyDrop::new(self).base::<B>().as_ptr()
+        let base = self.base::<B>().as_ptr();
+        mem::forget(self);
+        base
     }
 
     /// Takes it back.
@@ -107,11 +113,8 @@ impl<T: Implementation> Object<T> {
     /// The pointer is from [`Self::into_raw`] on an `Object<T>`, and nothing else owns it now.
     pub unsafe fn from_raw<B: Interface>(base: *mut B) -> Self {
         // SAFETY: as the caller promises.
-        Self(
-            unsafe { NonNull::new_unchecked(base.byte_sub(const { T::OUTLINE.offset_of(B::OUTLINE) })) }
-                .cast(),
-            PhantomData,
-        )
+        let whole = unsafe { NonNull::new_unchecked(base.byte_sub(This::<T>::offset_of::<B>())) };
+        Self(whole.cast(), PhantomData)
     }
 
     /// The object as one of its bases, which must have a virtual destructor or be a COM interface.
@@ -163,9 +166,9 @@ const RELEASE: usize = 2;
 unsafe fn unknown<F>(object: *mut c_void, identity: usize, entry: usize) -> (F, *mut c_void) {
     // SAFETY: as the caller promises.
     unsafe {
-        let (function, this) =
+        let (address, this) =
             MemberPointer { function: ptr::null(), entry, adjustment: identity as isize }.resolve(object);
-        (super::interface::function(function), this)
+        (function(address), this)
     }
 }
 
@@ -190,7 +193,7 @@ impl<I: Interface> Owned<I> {
     /// Takes an object, unless the pointer is null. It does not compile if the class has no way to end one.
     ///
     /// # Safety
-    /// The object, or a reference to it, is the caller's to give.
+    /// The object, or a reference to it, is the caller's to give. A COM object is given as a COM interface.
     pub unsafe fn from_raw(object: *mut I) -> Option<Self> {
         const {
             assert!(
@@ -214,13 +217,17 @@ impl<I: Interface> Owned<I> {
     }
 
     /// This interface of a COM object, by `QueryInterface`.
-    pub fn query<From: Interface>(object: &From) -> Option<Self> {
+    pub fn query<Other: Interface>(object: &Other) -> Option<Self> {
         type Query = unsafe extern "C-unwind" fn(*mut c_void, &Guid, &mut *mut c_void) -> i32;
-        let (guid, mut found) = (const { I::OUTLINE.guid.expect("the class has no GUID") }, ptr::null_mut());
+        let guid = const {
+            assert!(I::OUTLINE.identity().is_some(), "the class is not a COM interface");
+            I::OUTLINE.guid.expect("the class has no GUID")
+        };
+        let mut found = ptr::null_mut();
         // SAFETY: it is a live COM object, which gives a reference if it succeeds.
         unsafe {
             let (query, this) =
-                unknown::<Query>(object.as_ptr().cast(), Owned::<From>::IDENTITY, QUERY_INTERFACE);
+                unknown::<Query>(object.as_ptr().cast(), Owned::<Other>::IDENTITY, QUERY_INTERFACE);
             if query(this, &guid, &mut found) >= 0 { Self::from_raw(found.cast()) } else { None }
         }
     }
@@ -254,67 +261,4 @@ impl<I: Interface> fmt::Debug for Owned<I> {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(out, "Owned({} at {:p})", I::OUTLINE.name, self.0)
     }
-}
-
-/// Runs a method for C++. An exception of C++'s own passes, but a panic ends the process: C++ may have been
-/// compiled without exceptions, and a `catch (...)` cannot end one.
-#[inline(always)]
-pub fn stop_panics<R>(method: impl FnOnce() -> R) -> R {
-    struct Unwinding;
-
-    impl Drop for Unwinding {
-        #[cold]
-        #[inline(never)]
-        fn drop(&mut self) {
-            if thread::panicking() {
-                eprintln!("thunkit: a panic cannot leave a virtual method");
-                process::abort();
-            }
-        }
-    }
-
-    let unwinding = Unwinding;
-    let result = method();
-    mem::forget(unwinding);
-    result
-}
-
-/// The field with this index among the bases and fields of a class.
-///
-/// # Safety
-/// It is a `T`.
-#[inline]
-pub unsafe fn field<I: Interface, T>(object: &I, index: usize) -> &Cell<T> {
-    // SAFETY: as the caller promises. The reference cannot leave its thread.
-    unsafe { &*object.as_ptr().byte_add(I::OUTLINE.offsets[index] as usize).cast() }
-}
-
-/// Gives the definition of a Rust type's class, and makes it on first use.
-///
-/// # Safety
-/// The builder and the shims are `T`'s.
-pub unsafe fn define<T: Implementation>(
-    made: &'static OnceLock<Definition>,
-    describe: fn(&Outline) -> (ClassBuilder, Shims),
-) -> Result<&'static Definition, Error> {
-    unsafe extern "C-unwind" fn drop_value<T: Implementation>(object: *mut c_void, _: *mut c_void) {
-        // SAFETY: an object is destroyed once.
-        stop_panics(|| unsafe { object.byte_add(T::VALUE_OFFSET).cast::<T>().drop_in_place() })
-    }
-    if let Some(definition) = made.get() {
-        return Ok(definition);
-    }
-    let (builder, shims) = describe(T::OUTLINE);
-    let value = u8::c_type().array(size_of::<T>() as u64)?.aligned(align_of::<T>() as u64)?;
-    let class = builder.field("value", value).build()?;
-    assert_eq!(
-        (class.fields()[0].offset, class.ty().size()),
-        (T::VALUE_OFFSET as u64, T::OUTLINE.extent.size)
-    );
-    let mut builder = DefinitionBuilder::new(&class).destructor(drop_value::<T>, ptr::null_mut());
-    for (offset, base, index, shim) in shims {
-        builder.shim(base.own_member(&base.methods()[index]).moved(offset as u64), shim);
-    }
-    let definition = builder.build()?;
-    Ok(made.get_or_init(|| definition))
 }

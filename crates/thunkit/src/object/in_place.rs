@@ -12,7 +12,8 @@ use crate::{ReprC, Type};
 /// that destructor. [`classes!`](super::classes) passes it by value where its type is written `class T`.
 ///
 /// # Safety
-/// [`Self::SPECIAL`] is true of the C++ class.
+/// [`Self::SPECIAL`] is true of the C++ class. Its memory may be used again without its destructor, as after
+/// [`mem::forget`](std::mem::forget), so nothing outside an object relies on that to forget its address.
 pub unsafe trait NonTrivial: ReprC {
     /// Which of its special members are not trivial.
     const SPECIAL: Special = Special::Copy;

@@ -4,11 +4,13 @@ mod bridge;
 mod call;
 mod com;
 mod definition;
+mod expansion;
 mod handle;
 mod in_place;
 mod instance;
 mod interface;
 mod member;
+mod outline;
 mod rtti;
 mod tables;
 #[cfg(feature = "derive")]
@@ -21,7 +23,7 @@ pub use in_place::{InPlace, NonTrivial, Out};
 pub use instance::delete;
 pub use interface::{Implementation, Interface};
 pub use member::MemberPointer;
-pub use rtti::{complete_object, dynamic_cast, type_name};
+pub use rtti::{dynamic_cast, type_name, whole_object};
 pub use thunkit_abi::class::{
     Abi, Base, Class, ClassBuilder, Entry, Guid, Lowered, Member, Method, Purpose, Special, Table,
 };
@@ -35,7 +37,15 @@ pub use unknown::IUnknown;
 pub mod private {
     pub use thunkit_abi::class::extent::Extent;
 
-    pub use super::handle::{define, field, stop_panics};
+    pub use super::expansion::*;
     pub use super::in_place::{CalleeArgument, CallerArgument, class_type, filled};
-    pub use super::interface::*;
+    pub use super::outline::Outline;
 }
+
+#[cfg(all(doctest, feature = "derive"))]
+#[doc = include_str!("../../../../docs/objects.md")]
+struct Manual;
+
+#[cfg(all(doctest, feature = "derive"))]
+#[doc = include_str!("refused.md")]
+struct Refused;

@@ -15,12 +15,10 @@ super::classes! {
             /// # Safety
             /// `found` is a place for a pointer.
             #[name = "QueryInterface"]
-            #[built_in]
             unsafe fn query_interface(&self, guid: &Guid, found: *mut *mut c_void) -> i32;
 
             /// Adds a reference.
             #[name = "AddRef"]
-            #[built_in]
             fn add_ref(&self) -> u32;
 
             /// Gives a reference up.
@@ -28,7 +26,6 @@ super::classes! {
             /// # Safety
             /// The caller owns one, and does not use the object through it again.
             #[name = "Release"]
-            #[built_in]
             unsafe fn release(&self) -> u32;
         }
     }

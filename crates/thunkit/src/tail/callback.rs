@@ -1,6 +1,7 @@
 //! Tail calls from a callback's handler, through the engine.
 
 use std::ffi::c_void;
+use std::fmt;
 
 use thunkit_engine::tail::{Refusal, Tail};
 use thunkit_engine::{Handler, Prepared, arch};
@@ -29,7 +30,7 @@ impl TailCall {
     ///
     /// # Safety
     /// As for that, once the handler has returned: nothing that it uses is in the handler's frame, or is
-    /// an argument of an earlier call of the chain.
+    /// an argument of an earlier call of the chain. `self` has not been swapped with another handler's.
     #[inline]
     pub unsafe fn call_raw(
         &mut self,
@@ -100,6 +101,12 @@ impl TailCall {
     }
 }
 
+impl fmt::Debug for TailCall {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.debug_struct("TailCall").finish_non_exhaustive()
+    }
+}
+
 impl Callback {
     /// [`Self::new`], whose handler may name a tail call. If it does, the value that it returns is ignored.
     ///
@@ -133,10 +140,12 @@ impl Callback {
         let shared = std::sync::Arc::new((signature.clone(), quick_rules(&signature), handler));
         Self::raw_with_tail_calls(signature, move |result, pointers, tail| {
             let (signature, quick, handler) = &*shared.clone();
+            // The handler may leave another `TailCall` in the place of its own.
+            let own = tail.tail;
             // SAFETY: the engine passes a pointer to each argument and memory for the result, and the handler is running.
             unsafe {
                 answer(signature, quick, result, pointers, |values| {
-                    Some(handler(values, tail)).filter(|_| !Tail::is_named(tail.tail))
+                    Some(handler(values, tail)).filter(|_| !Tail::is_named(own))
                 })
             }
         })

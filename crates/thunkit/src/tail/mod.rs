@@ -9,3 +9,7 @@ pub(crate) mod driver;
 pub use callback::{RawTailHandler, TailCall};
 #[cfg(feature = "derive")]
 pub use thunkit_macros::{Pointer, call, pointer, tail, tail_calls};
+
+#[cfg(all(doctest, feature = "derive"))]
+#[doc = include_str!("../../../../docs/tail-calls.md")]
+struct Manual;

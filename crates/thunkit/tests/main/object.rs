@@ -11,24 +11,25 @@ mod example;
 mod outside;
 mod zoo;
 
-use std::ffi::c_void;
+use std::ffi::{CStr, c_char, c_void};
 use std::process::{Command, Output};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::{env, fs, panic};
 
 use thunkit::object::{
     ClassBuilder, DefinitionBuilder, Implementation, Interface, Method, Object, This, Virtual, implement,
+    type_name,
 };
-use thunkit::{Library, ReprC, Signature, Target, Value};
+use thunkit::{Declarations, Library, ReprC, Signature, Target, Value};
 
 use crate::support::{allocations_of, function_of, in_own_process};
 
-fn cpp_library(compiler: &str, level: &str, code: &str) -> Library {
+fn cpp_library(compiler: &str, option: &str, code: &str) -> Library {
     let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
     fs::write(folder.path().join("code.cc"), code).unwrap();
     let mut build = Command::new(compiler);
     build.args(compiler.starts_with("clang").then(|| format!("--target={}", Target::HOST)));
-    build.args(["-std=c++17", level, "-w", "-shared", "-fPIC", "code.cc", "-lstdc++", "-o", "code.so"]);
+    build.args(["-std=c++17", option, "-w", "-shared", "-fPIC", "code.cc", "-lstdc++", "-o", "code.so"]);
     let output = build.current_dir(&folder).output().unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     // SAFETY: it has no constructors.
@@ -200,6 +201,143 @@ fn mistakes_in_a_declaration_panic_and_leak_nothing() {
 }
 
 #[test]
+fn a_class_is_not_taken_for_another_of_its_name() {
+    in_abi! {
+        #[name = "Timer"]
+        class Namesake {
+            far: [u64; 32];
+        }
+
+        class Alarm: Timer {}
+    }
+
+    #[implement(Alarm)]
+    #[name = "Task"]
+    struct Impostor;
+
+    impl TimerImpl for Impostor {}
+
+    let object = Object::new(Impostor).unwrap();
+    let casts: [&dyn Fn(); 3] = [&|| _ = object.base::<Task>(), &|| _ = object.base::<Namesake>(), &|| {
+        _ = object.base::<Alarm>().base::<Namesake>()
+    }];
+    for cast in casts {
+        let message = panic::catch_unwind(panic::AssertUnwindSafe(cast)).unwrap_err();
+        assert!(message.downcast_ref::<String>().unwrap().contains("but another with the name"));
+    }
+}
+
+#[test]
+fn names_of_the_program_do_not_reach_into_the_macros() {
+    in_abi! {
+        class Echo {
+            fn echo(&self, __this: *mut c_void) -> *mut c_void { __this }
+        }
+    }
+
+    #[implement(Echo)]
+    struct Drawn;
+
+    impl EchoImpl for Drawn {}
+
+    impl Drawn {
+        const OUTLINE: usize = 1;
+    }
+
+    impl Echo {
+        const OUTLINE: usize = 2;
+    }
+
+    let marker = std::ptr::without_provenance_mut(Drawn::OUTLINE + Echo::OUTLINE);
+    assert_eq!(Object::new(Drawn).unwrap().base::<Echo>().echo(marker), marker);
+}
+
+#[test]
+fn an_array_is_not_passed_by_value() {
+    in_abi! {
+        class Mover {
+            fn shift(&self, by: [f32; 3]);
+        }
+    }
+
+    let message = panic::catch_unwind(|| _ = Mover::class()).unwrap_err();
+    assert!(message.downcast_ref::<String>().unwrap().contains("write a pointer"));
+}
+
+#[test]
+fn the_sanitizer_of_table_pointers_accepts_rusts_objects() {
+    let output = in_own_process(|| {
+        let code = r#"
+            struct Timer { virtual void tick() = 0; };
+            struct Task { virtual int run(int) = 0; };
+            extern "C" int run(Timer *timer, Task *task) { return timer->tick(), task->run(4); }"#;
+        let library = cpp_library(&gcc(), "-fsanitize=vptr", code);
+        let run: unsafe extern "C" fn(&Timer, &Task) -> i32 = function_of(&library, "run");
+        let divider = Object::new(Divider(12)).unwrap();
+        // SAFETY: that is its type.
+        assert_eq!(unsafe { run(divider.base(), divider.base()) }, 3);
+    });
+    assert!(output.status.success() && output.stderr.is_empty(), "{output:?}");
+}
+
+#[test]
+fn a_type_name_is_typeids_in_an_unnamed_namespace_too() {
+    let code = r#"
+        #include <typeinfo>
+        struct Timer { virtual void tick() {} };
+        namespace { struct Local : Timer {} local; }
+        extern "C" Timer *timer(const char **name) { return *name = typeid(local).name(), &local; }"#;
+    let library = cpp_library(&gcc(), "-O0", code);
+    let timer: unsafe extern "C" fn(&mut *const c_char) -> *mut c_void = function_of(&library, "timer");
+    let mut name = std::ptr::null();
+    // SAFETY: that is its type, and it gives a `Timer` and a string.
+    unsafe { assert_eq!(type_name(timer(&mut name), Timer::class()).unwrap(), CStr::from_ptr(name)) };
+}
+
+#[test]
+fn a_derived_struct_and_variadic_arguments_pass_through_the_second_base() {
+    let text = "struct Tag {}; struct Tagged : Tag { float x; }; struct First { virtual void first() = 0; };
+        struct Second { virtual int mix(int a, Tagged b) = 0; virtual double last(int, ...) = 0; };
+        struct Both : First, Second {};";
+    let code = r#"
+        #include <stdarg.h>
+        extern "C" double last(void *, int n, ...) {
+          va_list list;
+          va_start(list, n);
+          return n + va_arg(list, double);
+        }
+        struct Own : Both {
+          void first() {}
+          int mix(int a, Tagged b) { return a + b.x; }
+          double last(int, ...) { return 0; }
+        } own;
+        extern "C" Second *second() { return &own; }
+        extern "C" double run(Second *it) { return it->mix(30, {{}, 4}) + it->last(500, 0.5); }"#;
+    let library = cpp_library(&gcc(), "-O2", &format!("{text}{code}"));
+    let classes = Declarations::new(Target::HOST).add_classes(text, None).unwrap();
+    let [.., second, both] = &classes[..] else { panic!("{classes:?}") };
+    let mix = |values: &[Value]| {
+        assert_eq!(values[1..], [30.into(), [4.0].into()]);
+        Value::from(34)
+    };
+    let builder =
+        DefinitionBuilder::new(both).closure("first", |_| Value::Void).unwrap().closure("mix", mix).unwrap();
+    let definition = builder.function("last", library.symbol("last").unwrap()).unwrap().build().unwrap();
+    let object = definition.instantiate().unwrap().as_ptr();
+    let run: unsafe extern "C" fn(*mut c_void) -> f64 = function_of(&library, "run");
+    let own: unsafe extern "C" fn() -> *mut c_void = function_of(&library, "second");
+    // SAFETY: those are the functions' types, and each object is a `Second` there.
+    unsafe {
+        assert_eq!(run(object.byte_add(both.base("Second").unwrap().offset as usize)), 534.5);
+        definition.delete(object);
+        assert_eq!(
+            Virtual::new(second, "mix").unwrap().call(own(), &[30.into(), [4.0].into()]),
+            Ok(34.into())
+        );
+    }
+}
+
+#[test]
 fn a_class_made_at_run_time_derives_from_declared_ones() {
     static ENDED: AtomicUsize = AtomicUsize::new(0);
     extern "C-unwind" fn end(_: *mut c_void, _: *mut c_void) {
@@ -246,6 +384,4 @@ fn a_class_made_at_run_time_derives_from_declared_ones() {
     assert!(
         DefinitionBuilder::new(&foreign).build().unwrap_err().to_string().contains("is for aarch64-apple")
     );
-    let refused = ClassBuilder::class(Target::HOST, "Both").virtual_base(Task::class()).build().unwrap_err();
-    assert!(refused.to_string().starts_with("`Task` is a virtual base of `Both`"));
 }

@@ -39,14 +39,26 @@ struct Base {
     offset_and_flags: isize,
 }
 
+#[repr(transparent)]
 struct Shared<T>(T);
 
 // SAFETY: it only points to constants and code.
 unsafe impl<T> Sync for Shared<T> {}
 
-/// `typeid` of each of our `type_info`s, and of itself.
-static KIND: Shared<WithBases> =
-    Shared(WithBases { head: TypeInfo { table: entries(), name: ANY_BASES.as_ptr() }, flags: 0, count: 0 });
+/// The `type_info` of a class of the C++ library, which has one base or none.
+#[repr(C)]
+struct Kind(WithBases, Base);
+
+const fn kind(name: &'static CStr, base: Option<*const Shared<Kind>>) -> Shared<Kind> {
+    let (count, ty) = if let Some(base) = base { (1, base.cast()) } else { (0, ptr::null()) };
+    let head = TypeInfo { table: entries(), name: name.as_ptr() };
+    Shared(Kind(WithBases { head, flags: 0, count }, Base { ty, offset_and_flags: PUBLIC }))
+}
+
+/// `typeid` of each of our `type_info`s, and of itself. `-fsanitize=vptr` casts between it and its bases.
+static KIND: Shared<Kind> = kind(ANY_BASES, Some(&raw const CLASS_KIND));
+static CLASS_KIND: Shared<Kind> = kind(c"N10__cxxabiv117__class_type_infoE", Some(&raw const ANY_KIND));
+static ANY_KIND: Shared<Kind> = kind(c"St9type_info", None);
 
 /// libstdc++'s table for `__class_type_info`.
 static TABLE: Shared<[*const c_void; 11]> = Shared([
@@ -108,7 +120,9 @@ unsafe extern "C" fn do_dyncast(
 /// It is a `type_info`, which outlives the name.
 unsafe fn name<'a>(ty: *const TypeInfo) -> &'a CStr {
     // SAFETY: as the caller promises.
-    unsafe { CStr::from_ptr((*ty).name) }
+    let name = unsafe { CStr::from_ptr((*ty).name) };
+    // gcc puts a star before the name of a class that only one source file knows.
+    &name[usize::from(name.to_bytes().starts_with(b"*"))..]
 }
 
 /// # Safety

@@ -45,7 +45,8 @@ const NAME_OFFSET: usize = 2 * size_of::<usize>();
 const HAS_SEVERAL_BASES: u32 = 1;
 const HAS_AMBIGUOUS_BASES: u32 = 4;
 const IS_AMBIGUOUS: u32 = 2;
-const IS_NOT_PUBLIC: u32 = 8;
+/// Of the base itself. The next bit is also set for everything within such a base.
+const IS_NOT_PUBLIC: u32 = 4;
 
 /// # Safety
 /// `object` is live, and has a table pointer whose locator this is.

@@ -128,7 +128,7 @@ pub unsafe fn dynamic_cast(object: *mut c_void, from: &Class, to: &Class) -> Res
 ///
 /// # Safety
 /// As for [`dynamic_cast`].
-pub unsafe fn complete_object(object: *mut c_void, class: &Class) -> Result<*mut c_void, Error> {
+pub unsafe fn whole_object(object: *mut c_void, class: &Class) -> Result<*mut c_void, Error> {
     // SAFETY: as the caller promises.
     if object.is_null() { Ok(object) } else { Ok(unsafe { Parts::of(class, object) }?.0[0].address) }
 }

@@ -74,6 +74,57 @@ fn a_class_is_read_as_people_write_it() {
     assert_eq!(class.member("operator()").unwrap().method.signature().parameters().len(), 1);
 }
 
+/// Each ends with a class `T`, whose size depends on what a name means there.
+const SCOPES: [&str; 17] = [
+    "using S = long; class A { using S = char; virtual void f(); }; class T { S s[9]; };",
+    "namespace a { using S = char; } namespace b { using S = long; } namespace a { class T { S s; }; } using a::T;",
+    "namespace a { using S = char; } namespace b { using S = long; } using namespace b; class T { S s; };",
+    "namespace a { using S = char; } namespace b { using S = long; } using b::S; class T { S s; };",
+    "struct A { using S = char; int a; }; class B { using S = long; }; class T : A { S s[9]; };",
+    "class A { typedef int S; enum K { k }; }; class T { typedef double S; enum K : char { k }; S s; K ks[9]; };",
+    "class A { typedef int S; }; typedef double S; class T { S s; };",
+    "struct Shape { long a; }; enum class Kind { Shape, Other }; class T : Shape { Kind kind; };",
+    "enum { N = 5 }; enum struct Kind { N }; class T { char s[N]; };",
+    "enum { A = 6, B = 3, N = A & B }; class T { char s[N]; };",
+    "const int N = 3; class T { inline constexpr static int M = N + 2; char s[M]; };",
+    "struct A { enum { N = 7 }; static const int M = 2; int a; }; class T : A { int s[N], t[A::M]; };",
+    "enum class X : short; class T { X x[3]; };",
+    "typedef struct { int x; char c; } P; class T : P { char d; };",
+    "class T { struct In { int x; } in, *next; class Other { virtual void f(); } other; };",
+    "struct E {}; struct I : E { int x; }; class T : E { virtual void f(); I inner; };",
+    "#define API\n#define DEPRECATED(x)\nclass T {\n DEPRECATED(1)\n virtual void f(); };",
+];
+
+#[test]
+fn names_mean_what_they_mean_to_the_compiler() {
+    let mut code = String::new();
+    for (index, text) in SCOPES.iter().enumerate() {
+        let mut declarations = Declarations::new(Target::HOST);
+        declarations.add_classes(text, None).unwrap_or_else(|error| panic!("{error}"));
+        let size = declarations.class("T").unwrap().ty().size();
+        code += &format!("namespace n{index} {{\n{text}\nstatic_assert(sizeof(T) == {size}); }}\n");
+    }
+    // The compiler makes the assertions.
+    super::cpp_library(&super::gcc(), "-O0", &code);
+}
+
+#[test]
+fn overriding_sees_through_typedefs_and_tells_member_types_apart() {
+    let class = last(
+        "struct A { enum Mode { a }; virtual void f(A *); virtual void g(const A &); virtual void h(Mode); };
+         typedef A Alias; typedef const A &Ref;
+         struct B : A { enum Mode { b }; virtual void f(Alias *); virtual void g(Ref); virtual void h(Mode); };",
+    );
+    assert_eq!(entries(&class), ["B::f(A *)", "B::g(const A &)", "A::h(A::Mode)", "B::h(B::Mode)"]);
+}
+
+#[test]
+fn microsofts_padding_between_empty_classes_is_refused() {
+    let text = "struct E {}; struct F {}; struct A { int x; F last; }; struct B : E { char y; }; struct C : A, B {};";
+    assert!(read(Target::X86_64WindowsMsvc, text).unwrap_err().contains("beside the field `last`"));
+    assert_eq!(last(text).ty().size(), 12);
+}
+
 #[test]
 fn special_members_decide_how_a_class_is_passed() {
     use Special::{Copy, DestructorOrMove, None};
@@ -111,6 +162,18 @@ fn what_cannot_be_laid_out_or_found_is_named() {
         ("struct A { virtual void f(); }; struct B : A, A {};", "the base `A` twice"),
         ("struct A : A { virtual void f(); };", "the base `A` is not defined"),
         ("struct E {}; struct F : E {}; struct G : E {}; struct H : F, G {};", "the empty base"),
+        ("struct E {}; struct I : E { int x; }; class O : E { I inner; };", "beside the field `inner`"),
+        ("struct E {}; struct H { E first; int x; }; class D : E, H {};", "beside the field `first`"),
+        ("class A {\n Q_OBJECT\n virtual void f(); };", "the macro `Q_OBJECT` may declare"),
+        ("class A {\r\n DECLARE_CLASS(A) // Ours.\r\npublic: };", "the macro `DECLARE_CLASS` may declare"),
+        ("class A : Box<int> {};", "templates are passed over"),
+        ("typedef int V; typedef double V;", "already defined"),
+        ("class A { virtual void f(); } PACKED;", "expected `;`"),
+        (
+            "MIDL_INTERFACE(\"00000000-0000-0000-C000-000000000046\") U { virtual int f(); };",
+            "has the GUID of `IUnknown`",
+        ),
+        ("#pragma pack(8)\nstruct A { virtual void f(); long double x; };", "packed or aligned"),
         ("#pragma pack(1)\nstruct A { virtual void f(); char c; };", "packed or aligned"),
         ("struct alignas(32) A { virtual void f(); };", "packed or aligned"),
         ("struct A { STDMETHOD(Read)(int n) PURE; };", "is a macro"),

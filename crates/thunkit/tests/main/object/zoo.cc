@@ -93,6 +93,15 @@ class Stranger {
   virtual ~Stranger() {}
 };
 
+class Guest : public Stranger {};
+
+// Within the private base, its own base is public.
+class Host : public Listener, private Guest {
+ public:
+  int hear(int) override { return 0; }
+  Stranger *stranger() { return this; }
+};
+
 class Square : public Listener, public Labelled {
  public:
   int side = 5;
@@ -122,6 +131,8 @@ static bool same(const char *a, const char *b) {
 }
 
 EXPORT Shape *new_square() { return new Square; }
+
+EXPORT Stranger *new_hosted() { return (new Host)->stranger(); }
 
 // It holds for a square of either language.
 EXPORT int check_square(Shape *shape) {

@@ -121,6 +121,9 @@ in_abi! {
         virtual drop;
     }
 
+    #[name = "zoo::Guest"]
+    class Guest: Stranger {}
+
     #[com = "11111111-2222-3333-4444-555555555555"]
     struct IRead: IUnknown {
         fn Read(&self) -> i32;
@@ -255,6 +258,7 @@ fn function<F>(library: &Library, name: &str) -> F {
 pub fn check(library: &Library) {
     let count: unsafe extern "C" fn() -> *mut i32 = function(library, "count_of_alive");
     let new_square: unsafe extern "C" fn() -> *mut Shape = function(library, "new_square");
+    let new_hosted: unsafe extern "C" fn() -> *mut Stranger = function(library, "new_hosted");
     let check_in_cpp: unsafe extern "C" fn(&Shape) -> i32 = function(library, "check_square");
     let delete: unsafe extern "C" fn(*mut Shape, i32) = function(library, "delete_through");
     let check_stream: unsafe extern "C" fn(*mut IRead, &Guid, &Guid) -> i32 =
@@ -279,6 +283,9 @@ pub fn check(library: &Library) {
         }
         drop(Object::<Square>::from_raw(ours().into_raw::<Shape>()));
         assert_eq!(alive(0), 0);
+
+        let hosted = Owned::from_raw(new_hosted()).unwrap();
+        assert!(hosted.dynamic_cast::<Guest>().is_some() && hosted.dynamic_cast::<Listener>().is_none());
 
         let value = Rc::new(Cell::new(0));
         let stream = Object::new(Stream(value.clone())).unwrap();
