@@ -271,6 +271,10 @@ fn the_sanitizer_of_table_pointers_accepts_rusts_objects() {
             struct Timer { virtual void tick() = 0; };
             struct Task { virtual int run(int) = 0; };
             extern "C" int run(Timer *timer, Task *task) { return timer->tick(), task->run(4); }"#;
+        // That of a cross compiler is not where the loader looks.
+        let runtime = printed(&Command::new(gcc()).arg("-print-file-name=libubsan.so").output().unwrap());
+        // SAFETY: it is harmless to load.
+        let _runtime = unsafe { Library::open(runtime.trim()) }.unwrap();
         let library = cpp_library(&gcc(), "-fsanitize=vptr", code);
         let run: unsafe extern "C" fn(&Timer, &Task) -> i32 = function_of(&library, "run");
         let divider = Object::new(Divider(12)).unwrap();
