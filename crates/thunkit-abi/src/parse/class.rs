@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::cpp::names::{Afterwards, Within};
 use super::error::{Fault, Span};
+use super::lexer::Lexer;
 use super::parser::{At, Parsed, Parser};
 use super::token::{Keyword, Tok, Token};
 use super::{Declarations, Meaning, ParseError, Scope};
@@ -23,7 +24,9 @@ impl Declarations {
             parser.make_tokens_c();
             parser.namespace_body(&Within { prefix: String::new(), abi })
         };
-        let parser = Parser::new(self.target, self.source.text(), start, true, &mut self.scope);
+        let mut lexer = Lexer::new(self.source.text(), start, true);
+        lexer.preprocessor.is_cpp = true;
+        let parser = Parser::reading(self.target, lexer, &mut self.scope);
         parser.and_then(read).map_err(|fault| self.source.explain(&fault))?;
         Ok(self.scope.classes[earlier..].to_vec())
     }

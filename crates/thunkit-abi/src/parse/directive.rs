@@ -21,6 +21,7 @@ pub(super) type Definition<'a> = (&'a str, Option<Span>);
 
 #[derive(Default)]
 pub(super) struct Preprocessor<'a> {
+    pub is_cpp: bool,
     pub pack: u8,
     pub definitions: Vec<Definition<'a>>,
     saved_packs: Vec<(&'a str, u8)>,
@@ -241,7 +242,7 @@ impl<'a> Lexer<'a> {
         let state = &mut self.preprocessor;
         let is_taken = match test {
             _ if state.skipping != 0 => Some(false),
-            Some(("__cplusplus", wanted)) => Some(!wanted),
+            Some(("__cplusplus", wanted)) => Some(wanted == state.is_cpp),
             Some((name, wanted)) if state.is_defined(name) => Some(wanted),
             _ => None,
         };

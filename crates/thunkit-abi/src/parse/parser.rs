@@ -41,7 +41,11 @@ impl<'a> Parser<'a> {
         is_pasted: bool,
         scope: &'a mut Scope,
     ) -> Parsed<Self> {
-        let mut lexer = Lexer::new(text, start, is_pasted);
+        Self::reading(target, Lexer::new(text, start, is_pasted), scope)
+    }
+
+    pub fn reading(target: Target, mut lexer: Lexer<'a>, scope: &'a mut Scope) -> Parsed<Self> {
+        let (text, is_pasted) = (lexer.text, lexer.is_pasted);
         lexer.read_all()?;
         let definitions = std::mem::take(&mut lexer.preprocessor.definitions);
         Ok(Self { definitions, ..Self::of_tokens(target, text, lexer.finish()?, is_pasted, scope) })

@@ -221,3 +221,11 @@ fn damaged_text_gives_classes_or_an_error() {
     }
     assert!((300..2900).contains(&accepted), "{accepted}");
 }
+
+#[test]
+fn what_only_cpp_sees_is_read() {
+    let text = "#ifdef __cplusplus\nextern \"C\" {\n#endif\nint plain(void);\n#ifdef __cplusplus\n}\n#endif\n\
+        struct A {\n#ifdef __cplusplus\nvirtual int f();\n#else\nvoid *table[4];\n#endif\n};";
+    let classes = Declarations::new(Target::HOST).add_classes(text, None).unwrap();
+    assert_eq!(classes[0].ty().size(), size_of::<usize>() as u64);
+}
