@@ -55,8 +55,8 @@ thunkit_module *thunkit_module_open(const char *path, const char *const *entries
 thunkit_function thunkit_module_function(const thunkit_module *module, const char *symbol);
 
 /* Switches every entry at once to the file's present build. A failure changes nothing. A module with hooks
- * first waits, for up to so many milliseconds, until no call is inside it. */
-bool thunkit_module_reload(const thunkit_module *module, uint32_t milliseconds);
+ * first waits, for up to so many seconds, until no call is inside it. */
+bool thunkit_module_reload(const thunkit_module *module, double seconds);
 
 /* 1 at first, and one more after each reload. */
 uint64_t thunkit_module_version(const thunkit_module *module);

@@ -1,23 +1,16 @@
 //! `thunkit_declarations` and `thunkit_library`: where signatures and functions come from.
 
-use std::ffi::{OsString, c_void};
+use std::ffi::c_void;
 use std::mem::MaybeUninit;
 use std::ptr;
 
 use thunkit::{Declarations, Header, Library, Signature, Target, Type};
 
 use crate::error::{Failure, Outcome, attempt, checked, given, made};
-use crate::text::{Text, text};
+use crate::text::{Text, path, text};
 
 fn target(triple: Option<Text<'_>>) -> Outcome<Target> {
     Ok(triple.map_or(Ok(Target::HOST), |triple| triple.text().parse())?)
-}
-
-fn path(bytes: &[u8]) -> OsString {
-    #[cfg(unix)]
-    return std::os::unix::ffi::OsStringExt::from_vec(bytes.into());
-    #[cfg(windows)]
-    return String::from_utf8_lossy(bytes).into_owned().into();
 }
 
 #[unsafe(no_mangle)]

@@ -1,23 +1,19 @@
 //! `thunkit_imports`, `thunkit_module` and `thunkit_overlays`.
 
-use std::ffi::{CString, OsStr, OsString, c_char, c_void};
+use std::ffi::{CString, OsStr, c_char, c_void};
 use std::pin::Pin;
 use std::ptr;
-use std::time::Duration;
 
 use thunkit::Declarations;
 use thunkit::link::{Budget, Change, Entry, Imports, Missing, Module, Overlays, OverlaysBuilder, Watcher};
 
 use crate::error::{Outcome, attempt, checked, given, made};
-use crate::text::{Text, text};
+use crate::text::{List, Text, duration, strings, text};
 
 type MissingHandler =
     unsafe extern "C-unwind" fn(*const c_char, *const c_char, *const c_char, *mut c_void) -> *const c_void;
 type ReloadHandler = unsafe extern "C" fn(u64, *const c_char, *mut c_void);
 type OverlayHandler = unsafe extern "C" fn(Change, *const c_char, usize, usize, *mut c_void);
-
-/// A list of strings that ends with a null.
-type List<'a> = *const Option<Text<'a>>;
 
 /// A handler's last argument.
 #[derive(Clone, Copy)]
@@ -35,24 +31,8 @@ impl Data {
     }
 }
 
-fn path(text: Text<'_>) -> OsString {
-    if cfg!(unix) {
-        // SAFETY: on Unix any bytes will do.
-        unsafe { OsStr::from_encoded_bytes_unchecked(text.bytes()) }.into()
-    } else {
-        (&*text.text()).into()
-    }
-}
-
 fn c_string(text: impl AsRef<OsStr>) -> CString {
     CString::new(text.as_ref().as_encoded_bytes()).unwrap_or_default()
-}
-
-/// # Safety
-/// It is a list, or null.
-unsafe fn strings<'a>(list: List<'a>) -> Option<impl Iterator<Item = Text<'a>>> {
-    // SAFETY: as the caller promises, and nothing past the end is read.
-    (!list.is_null()).then(|| (0..).map_while(move |index| unsafe { *list.add(index) }))
 }
 
 /// # Safety
@@ -86,7 +66,7 @@ fn function(symbol: Option<Text<'_>>, find: impl FnOnce(&str) -> Outcome<*const 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn thunkit_imports_new(names: List<'_>) -> Option<Pin<Box<Imports>>> {
     // SAFETY: the caller has a list there, and answers for the library's constructors.
-    attempt(|| Ok(unsafe { Imports::new(given(strings(names), "names")?.map(path)) }?))
+    attempt(|| Ok(unsafe { Imports::new(given(strings(names), "names")?.map(Text::path)) }?))
 }
 
 #[unsafe(no_mangle)]
@@ -132,7 +112,7 @@ unsafe extern "C" fn thunkit_module_open(
     declarations: Option<&Declarations>,
 ) -> Option<Box<Module>> {
     // SAFETY: the caller has a list there, and answers for each build.
-    made(|| Ok(unsafe { Module::open(path(given(file, "path")?), entries(names, declarations)?) }?))
+    made(|| Ok(unsafe { Module::open(given(file, "path")?.path(), entries(names, declarations)?) }?))
 }
 
 #[unsafe(no_mangle)]
@@ -141,9 +121,8 @@ extern "C" fn thunkit_module_function(module: Option<&Module>, symbol: Option<Te
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn thunkit_module_reload(module: Option<&Module>, milliseconds: u32) -> bool {
-    attempt(|| Ok(given(module, "module")?.reload_within(Duration::from_millis(milliseconds.into()))?))
-        .is_some()
+extern "C" fn thunkit_module_reload(module: Option<&Module>, seconds: f64) -> bool {
+    attempt(|| Ok(given(module, "module")?.reload_within(duration(seconds)?)?)).is_some()
 }
 
 #[unsafe(no_mangle)]
@@ -218,7 +197,7 @@ unsafe extern "C" fn thunkit_overlay_list_add(
     change(list, |builder| {
         // SAFETY: the caller has a list there.
         let entries = unsafe { entries(names, Some(given(declarations, "declarations")?)) }?;
-        Ok(builder.module(path(given(file, "path")?), entries))
+        Ok(builder.module(given(file, "path")?.path(), entries))
     })
 }
 

@@ -1,9 +1,8 @@
 //! `thunkit_remote`, `thunkit_remote_function` and `thunkit_shared`.
 
 use std::cell::RefCell;
-use std::ffi::{CStr, CString, OsStr, c_char, c_int, c_void};
+use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::mem::MaybeUninit;
-use std::os::unix::ffi::OsStrExt;
 use std::ptr::{self, NonNull};
 use std::slice;
 use std::time::Duration;
@@ -12,7 +11,7 @@ use thunkit::remote::{Fate, Function, Library, Options, Reply, SharedBuffer};
 use thunkit::{Callback, Signature};
 
 use crate::error::{Failure, Outcome, attempt, checked, given, made, record};
-use crate::text::{Text, items, text};
+use crate::text::{List, Text, duration, items, strings, text};
 use crate::value::CValue;
 
 /// `thunkit_remote`.
@@ -26,7 +25,7 @@ struct Remote {
 struct COptions<'a> {
     target: Option<Text<'a>>,
     helper: Option<Text<'a>>,
-    runner: *const Option<Text<'a>>,
+    runner: List<'a>,
     timeout: f64,
 }
 
@@ -40,11 +39,7 @@ fn library(remote: Option<&Remote>) -> Outcome<&Library> {
 }
 
 fn timeout(seconds: f64) -> Outcome<Option<Duration>> {
-    match seconds {
-        0.0 => Ok(None),
-        0.0.. => Ok(Duration::try_from_secs_f64(seconds).ok()),
-        _ => Err(Failure::Argument(format!("a timeout cannot be {seconds} seconds"))),
-    }
+    Ok(Some(duration(seconds)?).filter(|_| seconds != 0.0))
 }
 
 #[unsafe(no_mangle)]
@@ -53,18 +48,17 @@ unsafe extern "C" fn thunkit_remote_open(
     chosen: Option<&COptions<'_>>,
 ) -> Option<Box<Remote>> {
     made(|| {
-        let (name, mut options) = (OsStr::from_bytes(given(name, "name")?.bytes()), Options::new());
+        let (name, mut options) = (given(name, "name")?.path(), Options::new());
         if let Some(chosen) = chosen {
             if let Some(triple) = chosen.target {
                 options = options.target(triple.text().parse()?);
             }
             if let Some(path) = chosen.helper {
-                options = options.helper(OsStr::from_bytes(path.bytes()));
+                options = options.helper(path.path());
             }
-            if !chosen.runner.is_null() {
-                // SAFETY: the list ends with a null.
-                let words = (0..).map_while(|index| unsafe { *chosen.runner.add(index) });
-                options = options.runner(words.map(|word| OsStr::from_bytes(word.bytes())));
+            // SAFETY: the caller has a list there, or null.
+            if let Some(words) = unsafe { strings(chosen.runner) } {
+                options = options.runner(words.map(Text::path));
             }
             if let Some(timeout) = timeout(chosen.timeout)? {
                 options = options.timeout(timeout);

@@ -1,10 +1,11 @@
-//! Strings and arrays, between C and Rust.
+//! Strings, arrays and times, between C and Rust.
 
 use std::borrow::Cow;
-use std::ffi::{CStr, c_char};
+use std::ffi::{CStr, OsString, c_char};
 use std::marker::PhantomData;
 use std::ptr::NonNull;
 use std::slice;
+use std::time::Duration;
 
 use crate::error::{Failure, Outcome, given};
 
@@ -21,6 +22,36 @@ impl<'a> Text<'a> {
 
     pub fn text(self) -> Cow<'a, str> {
         String::from_utf8_lossy(self.bytes())
+    }
+
+    pub fn path(self) -> OsString {
+        path(self.bytes())
+    }
+}
+
+/// On Windows the bytes are UTF-8.
+pub fn path(bytes: &[u8]) -> OsString {
+    #[cfg(unix)]
+    return std::os::unix::ffi::OsStringExt::from_vec(bytes.into());
+    #[cfg(windows)]
+    return String::from_utf8_lossy(bytes).into_owned().into();
+}
+
+/// A list of strings that ends with a null.
+pub type List<'a> = *const Option<Text<'a>>;
+
+/// # Safety
+/// It is a list, or null.
+pub unsafe fn strings<'a>(list: List<'a>) -> Option<impl Iterator<Item = Text<'a>>> {
+    // SAFETY: as the caller promises, and nothing past the end is read.
+    (!list.is_null()).then(|| (0..).map_while(move |index| unsafe { *list.add(index) }))
+}
+
+/// One that is too long to count is the longest there is.
+pub fn duration(seconds: f64) -> Outcome<Duration> {
+    match seconds {
+        0.0.. => Ok(Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX)),
+        _ => Err(Failure::Argument(format!("a timeout cannot be {seconds} seconds"))),
     }
 }
 

@@ -84,7 +84,7 @@ static void check_hand_over() {
   while (calls < 100) usleep(1000);
   for (int lap = 0; lap < 20; lap++) {
     copy_build(lap % 2 ? "hooked1.so" : "hooked2.so");
-    CHECK(thunkit_module_reload(module, 60000) && OF_MODULE(version)() == 2 - lap % 2);
+    CHECK(thunkit_module_reload(module, 60) && OF_MODULE(version)() == 2 - lap % 2);
   }
   is_done = true;
   for (auto thread : threads) pthread_join(thread, NULL);
