@@ -1,6 +1,6 @@
 // The binder of `thunkit stubs`, which x86_64.s explains.
 // After a change, run: aarch64-linux-gnu-as aarch64.s -o aarch64.o
-	.set STUB_SIZE, 36
+	.set STUB_SIZE, 40
 	.set TO_WORD, 0
 	.set TO_LIBRARY, 4
 	.set TO_VERSION, 8

@@ -39,13 +39,15 @@ const X86_64: Machine = Machine {
     binder_object: include_bytes!("x86_64.o"),
 };
 
+/// The word is acquired, or the function's loads could come before what another thread's `dlopen` constructed.
 /// A plain branch to the binder might go through a veneer, which may change `x17`.
 #[rustfmt::skip]
 const AARCH64: Machine = Machine {
     stub: &[
         0x5f, 0x24, 0x03, 0xd5, // bti c
         0x10, 0x00, 0x00, 0x90, // adrp x16, word
-        0x10, 0x02, 0x40, 0xf9, // ldr x16, [x16, :lo12:word]
+        0x10, 0x02, 0x00, 0x91, // add x16, x16, :lo12:word
+        0x10, 0xfe, 0xdf, 0xc8, // ldar x16, [x16]
         0x50, 0x00, 0x00, 0xb4, // cbz x16, past the next
         0x00, 0x02, 0x1f, 0xd6, // br x16
         0x10, 0x00, 0x00, 0x90, // adrp x16, binder
@@ -53,8 +55,8 @@ const AARCH64: Machine = Machine {
         0x51, 0x00, 0x00, 0x10, // adr x17, the end
         0x00, 0x02, 0x1f, 0xd6, // br x16
     ],
-    word: &[(4, elf::R_AARCH64_ADR_PREL_PG_HI21, 0), (8, elf::R_AARCH64_LDST64_ABS_LO12_NC, 0)],
-    binder: &[(20, elf::R_AARCH64_ADR_PREL_PG_HI21, 0), (24, elf::R_AARCH64_ADD_ABS_LO12_NC, 0)],
+    word: &[(4, elf::R_AARCH64_ADR_PREL_PG_HI21, 0), (8, elf::R_AARCH64_ADD_ABS_LO12_NC, 0)],
+    binder: &[(24, elf::R_AARCH64_ADR_PREL_PG_HI21, 0), (28, elf::R_AARCH64_ADD_ABS_LO12_NC, 0)],
     distance: elf::R_AARCH64_PREL32,
     protection: (0xc000_0000, 3),
     binder_object: include_bytes!("aarch64.o"),

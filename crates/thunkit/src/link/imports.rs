@@ -14,11 +14,11 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Mutex, OnceLock};
 
 use thunkit_engine::Code;
-use thunkit_engine::link::{Link, Linked, Reason};
+use thunkit_engine::link::{Link, Linked, ORDERS_LOADS, Reason};
 
-use super::Missing;
 use super::binding::{Fallback, unnoticed};
 use super::lock::locked;
+use super::{Missing, system};
 use crate::{Error, Library};
 
 /// A library that is loaded when one of its functions is first called. [`imports!`](super::imports!) declares
@@ -113,7 +113,13 @@ impl Imports {
         let opened = attempts.find_map(|it| it.map_err(|error| reasons.push(error.to_string())).ok());
         let is_last = self.opening.fetch_sub(1, AcqRel) == 1;
         let _ = self.library.set(opened.ok_or_else(|| Error::Library(reasons.join("; ")))?);
-        self.is_ready.fetch_or(is_last, Release);
+        if is_last {
+            // A slot reads its target with a plain load, which the function's own loads could overtake.
+            if !ORDERS_LOADS {
+                system::barrier();
+            }
+            self.is_ready.store(true, Release);
+        }
         Ok(self.library.wait())
     }
 

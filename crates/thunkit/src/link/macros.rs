@@ -39,9 +39,10 @@ macro_rules! __thunkit_imports {
     ) => {
         $(#[$about])*
         $visibility static $library: $crate::link::Imports = {
-            const NAMES: &[&str] = &[$($name),+];
+            // The names stay outside the `unsafe` block, so that they cannot borrow its licence.
+            let names: &[&::core::primitive::str] = const { &[$($name),+] };
             // SAFETY: as the block's `unsafe` promises.
-            unsafe { $crate::link::Imports::declared(NAMES) }
+            unsafe { $crate::link::Imports::declared(names) }
         };
         $($crate::__thunkit_import! {
             @attributes [$([$($attribute)*])*] [] []
@@ -101,7 +102,7 @@ macro_rules! __thunkit_import {
     };
 
     (@pointer [] $name:ident $($rest:tt)*) => {
-        $crate::__thunkit_import!(@pointer [$crate::link::private::unraw(stringify!($name))] $name $($rest)*)
+        $crate::__thunkit_import!(@pointer [$crate::link::private::unraw(::core::stringify!($name))] $name $($rest)*)
     };
     (@pointer [$symbol:expr] $name:ident $library:ident $pointer:ty) => {{
         static THUNKIT_IMPORT: $crate::link::private::Import =

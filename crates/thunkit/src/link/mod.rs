@@ -89,3 +89,7 @@ pub mod private {
     pub use super::imports::Import;
     pub use super::macros::unraw;
 }
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../../docs/linking.md")]
+struct Manual;

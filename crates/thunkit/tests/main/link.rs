@@ -6,9 +6,10 @@ mod reload;
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use tempfile::TempDir;
+
+use crate::support::example;
 
 /// The bytes of a shared library.
 fn build(code: &str, flags: &[&str]) -> Vec<u8> {
@@ -42,14 +43,6 @@ const HOOKS: &str = "
     _Bool thunkit_module_restore(const void *saved, size_t size) {
         return size == sizeof state && memcpy(&state, saved, size);
     }";
-
-fn example(name: &str) -> String {
-    let mut cargo = Command::new(env!("CARGO"));
-    cargo.args(["run", "--quiet", "--offline", "--example", name]).current_dir(env!("CARGO_MANIFEST_DIR"));
-    let output = cargo.output().unwrap();
-    assert!(output.status.success(), "{output:?}");
-    String::from_utf8(output.stdout).unwrap()
-}
 
 #[test]
 fn the_examples_print_versions_and_evictions() {

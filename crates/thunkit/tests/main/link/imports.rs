@@ -57,6 +57,24 @@ fn the_macro_takes_what_an_extern_block_does() {
     assert!(C.is_available() && C.has("abs") && !C.has("abz") && !C.has("a\0b"));
 }
 
+#[test]
+fn the_macro_leaves_the_callers_names_alone() {
+    #[allow(unused_macros, reason = "the test is that it stays unused")]
+    macro_rules! stringify {
+        ($name:tt) => {
+            "abort"
+        };
+    }
+    const NAMES: &str = "libc.so.6";
+    imports! {
+        static C = [NAMES];
+        unsafe extern "C" {
+            safe fn abs(function: c_int) -> c_int;
+        }
+    }
+    assert_eq!(abs(-1), 1);
+}
+
 imports! {
     static ABSENT = ["libnowhere.so.1", "libelsewhere.so.2"];
     unsafe extern "C" {
