@@ -91,7 +91,8 @@ thunkit_callback *thunkit_remote_narrow(const thunkit_remote_function *function,
                                         void *data);
 
 /* Says that a function which was passed as a callback is about to be freed. If the library calls it after
- * this, the helper is killed, and this program lives. */
+ * this, the helper is killed, and this program lives. It waits for calls of the function that are in progress,
+ * unless it is called from inside one. */
 void thunkit_remote_withdraw(const thunkit_remote *remote, thunkit_function callback);
 
 /* A handle for a symbol. */

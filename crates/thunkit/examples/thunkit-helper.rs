@@ -4,8 +4,9 @@
 //! `thunkit` command stays the workspace's only program.
 
 fn main() {
+    // This links the constructor in, which serves a caller before `main`.
     #[cfg(target_os = "linux")]
-    thunkit::remote::serve_if_helper();
+    thunkit::remote::constructor();
     eprintln!("thunkit-helper: this program is started by thunkit, on Linux, to open a remote library");
     std::process::exit(2);
 }

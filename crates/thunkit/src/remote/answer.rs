@@ -5,7 +5,9 @@
 use std::collections::{BTreeMap, HashMap};
 use std::ffi::c_void;
 use std::ptr;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
+
+use thunkit_engine::link::thread_pointer;
 
 use super::crossing::{Back, Buffer, Crossing};
 use super::layout::{LOCAL, Pointee, REMOTE, set_word, within, word};
@@ -17,7 +19,7 @@ use crate::error::Fate;
 use crate::{Error, ValueError};
 
 #[derive(Default)]
-pub struct Proxies(Mutex<Tables>);
+pub struct Proxies(Mutex<Tables>, Condvar);
 
 #[derive(Default)]
 struct Tables {
@@ -25,6 +27,10 @@ struct Tables {
     functions: Vec<(Option<usize>, Arc<Crossing>)>,
     /// For each function, the numbers and the addresses of its proxies.
     proxies: HashMap<usize, Vec<(usize, u64)>>,
+    /// The callbacks in progress: each one's function and thread.
+    running: Vec<(usize, usize)>,
+    /// How many threads wait for one of those to end.
+    waiting: usize,
     is_door_open: bool,
 }
 
@@ -34,10 +40,43 @@ impl Proxies {
         lock(&self.0).functions[number].1 = Arc::clone(crossing);
     }
 
+    /// Refuses later calls of a function, and waits for those in progress, unless this thread is inside one.
     pub fn withdraw(&self, function: usize) {
-        let tables = &mut *lock(&self.0);
-        for &(number, _) in tables.proxies.get(&function).into_iter().flatten() {
-            tables.functions[number].0 = None;
+        let mut tables = lock(&self.0);
+        let Tables { functions, proxies, running, .. } = &mut *tables;
+        for &(number, _) in proxies.get(&function).into_iter().flatten() {
+            functions[number].0 = None;
+        }
+        if !running.contains(&(function, thread_pointer())) {
+            let is_running = |tables: &mut Tables| tables.running.iter().any(|it| it.0 == function);
+            tables.waiting += 1;
+            self.1.wait_while(tables, is_running).unwrap_or_else(PoisonError::into_inner).waiting -= 1;
+        }
+    }
+
+    /// How a proxy's function is called, and the function, unless it was withdrawn.
+    fn begin(&self, number: usize) -> Option<(Arc<Crossing>, Option<Running<'_>>)> {
+        let mut tables = lock(&self.0);
+        let (function, crossing) = tables.functions.get(number)?.clone();
+        tables.running.extend(function.map(|function| (function, thread_pointer())));
+        Some((crossing, function.map(|function| Running { proxies: self, function })))
+    }
+}
+
+/// A callback in progress, which [`Proxies::withdraw`] waits for.
+struct Running<'a> {
+    proxies: &'a Proxies,
+    function: usize,
+}
+
+impl Drop for Running<'_> {
+    fn drop(&mut self) {
+        let (mut tables, own) = (lock(&self.proxies.0), (self.function, thread_pointer()));
+        let at = tables.running.iter().rposition(|&it| it == own).expect("`begin` added it");
+        tables.running.remove(at);
+        // Waking costs a system call, even if nobody waits.
+        if tables.waiting != 0 {
+            self.proxies.1.notify_all();
         }
     }
 }
@@ -113,15 +152,14 @@ impl Session {
         request: Incoming<'_>,
     ) -> Result<(), Error> {
         let found = request.split().and_then(|([number], arguments)| {
-            let (function, crossing) =
-                lock(&self.proxies.0).functions.get(usize::try_from(number).ok()?)?.clone();
-            (arguments.len() == crossing.len).then_some((function, crossing, arguments))
+            let (crossing, running) = self.proxies.begin(usize::try_from(number).ok()?)?;
+            (arguments.len() == crossing.len).then_some((running, crossing, arguments))
         });
-        let (function, crossing, arguments) = found.ok_or_else(|| self.garbled(errand))?;
-        let function = function
+        let (running, crossing, arguments) = found.ok_or_else(|| self.garbled(errand))?;
+        let running = running
             .ok_or_else(|| self.abandon(errand, Fate::Broken, "it called a callback that was withdrawn"))?;
         let mut visit = Visit { session: self, lane, errand, texts: BTreeMap::new(), fetched: 0 };
-        visit.run(&crossing, function, request.errno, arguments).map_err(|error| match error {
+        visit.run(&crossing, running.function, request.errno, arguments).map_err(|error| match error {
             Error::Helper(_) => error,
             _ => self.abandon(
                 errand,

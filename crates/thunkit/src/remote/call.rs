@@ -40,6 +40,8 @@ struct Loan<'a> {
     sizes: [usize; 2],
     /// The parameter's index and rule, unless it is a string.
     buffer: Option<(usize, &'a Buffer)>,
+    /// What was sent, if it was converted and comes back only if it changes.
+    sent: Vec<u8>,
 }
 
 pub struct Trip<'a> {
@@ -67,7 +69,7 @@ impl Drop for Trip<'_> {
 /// # Safety
 /// There are that many bytes, which nothing writes meanwhile.
 #[inline]
-pub unsafe fn bytes_at<'a>(start: *const u8, len: usize) -> &'a [u8] {
+unsafe fn bytes_at<'a>(start: *const u8, len: usize) -> &'a [u8] {
     // SAFETY: as the caller promises.
     if len == 0 { &[] } else { unsafe { slice::from_raw_parts(start, len) } }
 }
@@ -192,6 +194,7 @@ impl<'a> Trip<'a> {
             count,
             sizes: element.sizes,
             buffer: Some((index, buffer)),
+            sent: Vec::new(),
         });
         // SAFETY: as the caller promises, and the place has `len` bytes.
         unsafe {
@@ -200,12 +203,15 @@ impl<'a> Trip<'a> {
             } else if element.is_plain() {
                 copy.copy_from_nonoverlapping(original, len);
             } else {
-                let (from, mut room) = (bytes_at(original, own_len), Room::new());
+                let (from, mut room, at) = (bytes_at(original, own_len), Room::new(), self.loans.len() - 1);
                 let to = room.take(len, 1);
                 element.convert_each(count, LOCAL, from, to, &mut |pointee, it| {
                     self.send(pointee, it as usize)
                 })?;
                 copy.copy_from_nonoverlapping(to.as_ptr(), len);
+                if buffer.back == Back::IfChanged {
+                    self.loans[at].sent = to.into();
+                }
             }
         }
         Ok(address)
@@ -235,7 +241,8 @@ impl<'a> Trip<'a> {
                 };
                 let (copy, address) = self.place(len, unit)?;
                 copy.copy_from_nonoverlapping(original, len);
-                self.loans.push(Loan { original, copy, address, count: len, sizes: [1, 1], buffer: None });
+                let (buffer, sent) = Default::default();
+                self.loans.push(Loan { original, copy, address, count: len, sizes: [1, 1], buffer, sent });
                 Ok(address)
             },
         }
@@ -299,36 +306,39 @@ impl<'a> Trip<'a> {
         Ok(())
     }
 
+    /// Writes buffers back from left to right. They may overlap, so all are judged before any is written.
+    ///
     /// # Safety
     /// Each loan's original is still there.
     unsafe fn take_back(&self, strings: &mut Strings<'_>) -> Result<(), Error> {
-        let returning = self
-            .loans
-            .iter()
-            .filter_map(|loan| Some((loan, loan.buffer.filter(|it| it.1.back != Back::Never)?)));
-        let mut converted = Vec::new();
-        for (loan, (index, buffer)) in returning.clone().filter(|(_, (_, buffer))| !buffer.element.is_plain())
-        {
-            let [mut own, mut private] = loan.sizes.map(|size| vec![0; size * loan.count]);
-            // SAFETY: the copy has that many bytes.
-            unsafe { private.as_mut_ptr().copy_from_nonoverlapping(loan.copy, private.len()) };
-            let string = buffer.has_string.then_some(Some(index));
-            let receive = &mut |_: &Pointee, address| self.receive(address, string, strings);
-            let outcome = buffer.element.convert_each(loan.count, REMOTE, &private, &mut own, receive);
-            outcome.map_err(|error| self.crossing.blame(index, error))?;
-            converted.push(own);
-        }
-        let mut converted = converted.iter();
-        for (loan, (_, buffer)) in returning {
-            let own = if buffer.element.is_plain() { None } else { converted.next() };
-            let (from, len) =
-                (own.map_or(loan.copy.cast_const(), |own| own.as_ptr()), loan.count * loan.sizes[LOCAL]);
-            // SAFETY: both have that many bytes, which mean nothing to us.
-            unsafe {
-                if buffer.back == Back::Always || libc::memcmp(from.cast(), loan.original.cast(), len) != 0 {
-                    loan.original.copy_from_nonoverlapping(from, len);
+        let mut changed = Vec::new();
+        for loan in &self.loans {
+            let Some((index, buffer)) = loan.buffer.filter(|it| it.1.back != Back::Never) else { continue };
+            let ([own_len, len], is_forced) =
+                (loan.sizes.map(|size| size * loan.count), buffer.back == Back::Always);
+            if buffer.element.is_plain() {
+                // SAFETY: both have that many bytes, which mean nothing to us.
+                if is_forced || unsafe { libc::memcmp(loan.copy.cast(), loan.original.cast(), len) } != 0 {
+                    changed.push((index, loan, None));
                 }
+                continue;
             }
+            let mut private = vec![0; len];
+            // SAFETY: the copy has that many bytes.
+            unsafe { private.as_mut_ptr().copy_from_nonoverlapping(loan.copy, len) };
+            if is_forced || private != loan.sent {
+                let (mut own, string) = (vec![0; own_len], buffer.has_string.then_some(Some(index)));
+                let receive = &mut |_: &Pointee, address| self.receive(address, string, strings);
+                let outcome = buffer.element.convert_each(loan.count, REMOTE, &private, &mut own, receive);
+                outcome.map_err(|error| self.crossing.blame(index, error))?;
+                changed.push((index, loan, Some(own)));
+            }
+        }
+        changed.sort_unstable_by_key(|&(index, ..)| index);
+        for (_, loan, own) in changed {
+            let from = own.as_ref().map_or(loan.copy.cast_const(), Vec::as_ptr);
+            // SAFETY: both have that many bytes. The original may be shared memory, but is no copy.
+            unsafe { loan.original.copy_from_nonoverlapping(from, loan.count * loan.sizes[LOCAL]) };
         }
         Ok(())
     }

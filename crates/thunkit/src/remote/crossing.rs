@@ -60,6 +60,11 @@ fn is_string(ty: &Type) -> bool {
     ty.pointee().is_some_and(|pointee| pointee.character() == Character::Plain)
 }
 
+/// Whether a direction or a mode says that a pointer leads to a value of the caller's.
+fn is_lent(parameter: &Parameter) -> bool {
+    parameter.is_flow_declared || matches!(parameter.mode, Mode::Reference | Mode::Copy)
+}
+
 fn function_of(parameter: &Parameter) -> Option<&Signature> {
     if let Kind::Function(signature) = parameter.ty.pointee()?.kind() { Some(signature) } else { None }
 }
@@ -74,8 +79,9 @@ impl Crossing {
             return Err(Error::Unsupported("a variadic callback does not say what its arguments are".into()));
         }
         let mut crossing = Self::new(local, remote, Direction::Callback)?;
-        let describe =
-            |it: &Parameter| format!("{} {:?} {} {:?};", it.ty, it.flow, it.is_flow_declared, it.length);
+        let describe = |it: &Parameter| {
+            format!("{} {} {:?} {} {:?};", it.mode, it.ty, it.flow, it.is_flow_declared, it.length)
+        };
         let identity: String =
             local.parameters().iter().map(describe).chain([local.result().to_string()]).collect();
         let own_plan = wire::encode_plan(&local.plan(Direction::Call)?);
@@ -103,8 +109,8 @@ impl Crossing {
         })?;
         let rule = |index: usize| {
             let (one, other) = (&ours[index], &theirs[index]);
-            if one.mode != Mode::Value {
-                return Err(format!("`[{}]` is for adapters; use `[in, out]`", one.mode));
+            if matches!(one.mode, Mode::Name | Mode::Need) {
+                return Err("it would be evaluated in the caller's memory; pass a callback instead".into());
             }
             let mut value = Conversion::new([&one.ty, &other.ty], setting)?;
             if let (Way::Pointer(pointee @ Pointee::Opaque), true) = (&mut value.way, setting.has_callbacks) {
@@ -218,7 +224,9 @@ impl Buffer {
         };
         let (pointee, name) = (pointees[0], one.name.as_deref().unwrap_or("p"));
         let is_void = matches!(pointee.kind(), Kind::Void);
-        let is_text = matches!(pointee.character(), Character::Plain | Character::Wide);
+        // With a mode, `const char c` and `const char *s` are the same parameter.
+        let is_text =
+            one.mode == Mode::Value && matches!(pointee.character(), Character::Plain | Character::Wide);
         let is_bytes = is_void || pointee.character() != Character::No;
         let (constant, factors) = match &one.length {
             Some(Length::Fixed(_)) if one.length != other.length => {
@@ -228,7 +236,7 @@ impl Buffer {
             Some(Length::Product(names)) => {
                 (1, names.iter().map(|name| factor(signature, name)).collect::<Result<_, _>>()?)
             }
-            _ if !one.is_flow_declared || (one.flow == Flow::In && is_text && pointee.is_const()) => {
+            _ if !is_lent(one) || (one.flow == Flow::In && is_text && pointee.is_const()) => {
                 return Ok(None);
             }
             // Microsoft's pages mark a handle so.
@@ -265,7 +273,8 @@ impl Buffer {
 fn factor(signature: &Signature, name: &str) -> Result<usize, String> {
     let is_length = |it: &Parameter| match it.ty.pointee() {
         Some(pointee) => {
-            let is_one = it.length.as_ref().map_or(it.is_flow_declared, |length| *length == Length::Fixed(1));
+            let is_scalar = is_lent(it) && pointee.character() == Character::No;
+            let is_one = it.length.as_ref().map_or(is_scalar, |length| *length == Length::Fixed(1));
             pointee.is_integer() && is_one && it.flow != Flow::Out
         }
         None => it.ty.is_integer(),

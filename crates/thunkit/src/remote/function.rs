@@ -253,7 +253,7 @@ impl Function {
     /// returns what `on_failure` does. A value that does not suit the result ends the process.
     ///
     /// A string that comes back is a copy that can be read, and that is its own handle.
-    /// It lasts until the library is closed, or the same address comes back with other text.
+    /// It lasts until the library and its functions are dropped, or the same address comes back with other text.
     pub fn narrow(
         &self,
         on_failure: impl Fn(&Error) -> Value + Send + Sync + 'static,

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::{env, mem};
 
 use super::Options;
-use super::process::not_started;
+use super::process::{is_privileged, not_started};
 use crate::{Error, Target};
 
 /// The target that a library's ELF header names. It is `None` for a name that is no path, and for a file that
@@ -44,9 +44,9 @@ pub struct Launch {
 }
 
 pub fn launch(options: &Options, target: Target) -> Result<Launch, Error> {
-    // SAFETY: it only reads the auxiliary vector.
-    if unsafe { libc::getauxval(libc::AT_SECURE) } != 0 {
-        return Err(not_started("a set-user-ID program cannot open a remote library".into()));
+    if is_privileged() {
+        let who = "a program that is set-user-ID, or whose effective user or group is not its real one,";
+        return Err(not_started(format!("{who} cannot open a remote library")));
     }
     if !target.triple().contains("linux") {
         return Err(not_started(format!("remote libraries are for Linux only, and {target} is not")));
@@ -105,7 +105,7 @@ fn own_file() -> Result<PathBuf, Error> {
     };
     find().ok_or_else(|| {
         not_started(
-            "this program cannot be its own helper without /proc, or before its constructors have run".into(),
+            "this program cannot be its own helper without glibc and /proc, or before its constructors have run".into(),
         )
     })
 }

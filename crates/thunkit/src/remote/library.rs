@@ -4,9 +4,9 @@ use std::collections::HashMap;
 use std::ffi::{CStr, CString, OsStr, OsString, c_void};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{self, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
-use std::{fmt, ptr};
+use std::{fmt, mem, ptr};
 
 use super::crossing::Crossing;
 use super::launch::{launch, target_of};
@@ -61,7 +61,8 @@ impl Options {
             name = path::absolute(&name).map_or(name, Into::into);
         }
         let session = self.start(&name, target)?.into();
-        Ok(Library(Arc::new(Shared { name, target, session, options: self.into(), texts: Mutex::default() })))
+        let (earlier, texts) = Default::default();
+        Ok(Library(Arc::new(Shared { name, target, session, options: self.into(), earlier, texts })))
     }
 
     fn start(&self, name: &OsStr, target: Target) -> Result<Arc<Session>, Error> {
@@ -85,15 +86,24 @@ struct Shared {
     /// Held during a restart.
     options: Mutex<Options>,
     session: Mutex<Arc<Session>>,
+    /// The sessions before that one, whose callbacks may still be running.
+    earlier: Mutex<Vec<Weak<Session>>>,
     texts: Mutex<Texts>,
 }
 
 /// The copies of strings that narrowed functions gave, by session and address. The last is the newest.
 type Texts = HashMap<(u64, u64), Vec<Vec<u8>>>;
 
+impl Shared {
+    fn sessions(&self) -> Vec<Arc<Session>> {
+        let earlier = lock(&self.earlier);
+        earlier.iter().filter_map(Weak::upgrade).chain([Arc::clone(&lock(&self.session))]).collect()
+    }
+}
+
 impl Drop for Shared {
     fn drop(&mut self) {
-        lock(&self.session).close(true);
+        self.sessions().iter().for_each(|session| session.close(true));
     }
 }
 
@@ -137,7 +147,9 @@ impl Library {
         let options = lock(&self.0.options);
         self.close();
         let session = options.start(&self.0.name, self.0.target)?;
-        *lock(&self.0.session) = session;
+        let mut earlier = lock(&self.0.earlier);
+        earlier.retain(|it| it.strong_count() != 0);
+        earlier.push(Arc::downgrade(&mem::replace(&mut *lock(&self.0.session), session)));
         Ok(())
     }
 
@@ -258,8 +270,12 @@ impl Library {
 
     /// Says that a function which was passed as a callback is about to be freed. If the library calls it
     /// after this, the helper is killed, and the caller lives. Passing it again undoes this.
+    ///
+    /// It waits for calls of the function that are in progress, unless it is called from inside one.
     pub fn withdraw(&self, callback: *const c_void) {
-        self.session().proxies.withdraw(callback.addr());
+        for session in self.0.sessions().iter().filter(|it| !it.is_inherited()) {
+            session.proxies.withdraw(callback.addr());
+        }
     }
 
     /// A lasting copy of a string, which is a handle for its address.

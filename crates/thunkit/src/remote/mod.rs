@@ -59,9 +59,14 @@ mod tests;
 mod wire;
 
 pub use function::{Function, Reply};
-pub use helper::serve_if_helper;
+#[doc(hidden)]
+pub use helper::constructor;
 pub use launch::target_of;
 pub use library::{Library, Options};
 pub use memory::SharedBuffer;
 
 pub use crate::error::{Fate, HelperError};
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../../docs/remote.md")]
+struct Manual;

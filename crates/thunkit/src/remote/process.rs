@@ -15,7 +15,7 @@ use std::{io, mem, ptr};
 
 use super::launch::Launch;
 use super::session::Lane;
-use super::wire::VARIABLE;
+use super::wire::{ARGUMENT, VARIABLE};
 use crate::Error;
 use crate::error::{Fate, HelperError};
 
@@ -32,6 +32,15 @@ pub fn helper_error(fate: Fate, message: String) -> Error {
 
 pub fn not_started(message: String) -> Error {
     helper_error(Fate::NotStarted, message)
+}
+
+/// Whether this process must not trust its environment, or one that it starts would have to think so.
+pub fn is_privileged() -> bool {
+    // SAFETY: they only ask.
+    unsafe {
+        libc::getauxval(libc::AT_SECURE) != 0
+            || (libc::geteuid(), libc::getegid()) != (libc::getuid(), libc::getgid())
+    }
 }
 
 /// A number that changes in the child of a `fork`.
@@ -108,15 +117,19 @@ impl Life {
         let mut command = Command::new(&launch.words[0]);
         command
             .args(&launch.words[1..])
+            .arg(ARGUMENT)
             .env(VARIABLE, format!("{},{}", shared.as_raw_fd(), reader.as_raw_fd()));
         let parent = std::process::id();
         // SAFETY: the closure only makes system calls.
         unsafe {
+            let most_files = libc::sysconf(libc::_SC_OPEN_MAX).min(1 << 20) as i32;
             command.pre_exec(move || {
                 accept_signals();
-                libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
-                // The helper must not hold the program's pipes and sockets open.
-                libc::syscall(libc::SYS_close_range, 3, u32::MAX, libc::CLOSE_RANGE_CLOEXEC);
+                libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL as libc::c_ulong);
+                // The helper must not hold the program's pipes and sockets open. The quick way takes Linux 5.11.
+                if libc::syscall(libc::SYS_close_range, 3, u32::MAX, libc::CLOSE_RANGE_CLOEXEC) != 0 {
+                    (3..most_files).for_each(|file| _ = libc::fcntl(file, libc::F_SETFD, libc::FD_CLOEXEC));
+                }
                 files.iter().flatten().for_each(|&file| _ = libc::fcntl(file, libc::F_SETFD, 0));
                 if libc::getppid() as u32 == parent { Ok(()) } else { Err(io::ErrorKind::Interrupted.into()) }
             });

@@ -43,7 +43,9 @@ pub const EXIT: u32 = 14;
 pub const CALLBACK: u32 = 15;
 pub const KNOCK: u32 = 16;
 
-/// The variable that makes a process a helper. It holds the descriptors of the shared file and the lifeline.
+/// The sole argument of a process that is to be a helper.
+pub const ARGUMENT: &str = "--serve-as-thunkit-helper";
+/// Its variable with the descriptors of the shared file and the lifeline.
 pub const VARIABLE: &str = "THUNKIT_HELPER_FILES";
 
 /// The shared file starts with three lanes. On this one the helper answers whatever must not wait for a call.

@@ -3,7 +3,7 @@
 
 use std::ffi::{CStr, c_char, c_void};
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
-use std::sync::{Arc, LazyLock, Mutex, OnceLock};
+use std::sync::{Arc, LazyLock, Mutex, OnceLock, mpsc};
 use std::time::Duration;
 use std::{fs, thread};
 
@@ -13,6 +13,7 @@ use thunkit::{Callback, Error, Signature, Value};
 const CODE: &str = r#"
 #include <errno.h>
 #include <pthread.h>
+#include <setjmp.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -59,6 +60,10 @@ int ask(int (*f)(const char *question, char *answer, size_t *size)) {
 static int (*kept)(void);
 void *keep(int (*f)(void)) { void *old = kept; kept = f; return old; }
 int use_kept(void) { return kept(); }
+static jmp_buf outer;
+int protect(int (*f)(void)) { return setjmp(outer) ? 1 : f(); }
+int raise_error(void) { longjmp(outer, 1); }
+void add(int *sum, int *a, int *b) { *sum = *a + *b; }
 int twice(int x) { return 2 * x; }
 void *doubler(void) { return twice; }
 void mark(const char *path) { static char file[512]; void at_end(int, void *); on_exit(at_end, strcpy(file, path)); }
@@ -139,6 +144,36 @@ fn buffers_and_strings_are_copied_each_way() {
 }
 
 #[test]
+fn a_buffer_that_did_not_change_is_not_written_back() {
+    let library = open();
+    for add in ["void add([out] int *sum, int a[1], int b[1])", "void add(int sum[1], int a[1], int b[1])"] {
+        let mut number = 21;
+        let place = Value::from(&raw mut number);
+        value(&library, add, &[place.clone(), place.clone(), place]);
+        assert_eq!(number, 42, "{add}");
+    }
+    // It is read-only, and its padding is not zero.
+    static PADDED: [u32; 2] = [0x0707_0701, 5];
+    let length = "struct s { bool flag; int number; }; size_t strlen(struct s items[1])";
+    assert_eq!(value(&library, length, &[PADDED.as_ptr().into()]), 1.into());
+}
+
+#[test]
+fn what_is_passed_by_reference_or_by_copy_crosses_both_ways() {
+    static FORTY: i32 = 40;
+    let (library, mut sum, mut two) = (open(), 0, 2);
+    let add = "void add([copy] int sum, [reference] const int a, [reference] int b)";
+    value(&library, add, &[(&raw mut sum).into(), (&raw const FORTY).into(), (&raw mut two).into()]);
+    assert_eq!((sum, two), (42, 2));
+    let (mut len, mut numbers) = (3, [1, 2, 3]);
+    let add = "void add([copy] int numbers[n], [reference] int n, [reference] int b)";
+    value(&library, add, &[numbers.as_mut_ptr().into(), (&raw mut len).into(), (&raw mut sum).into()]);
+    assert_eq!(numbers, [45, 2, 3]);
+    let file = value(&library, "FILE *tmpfile(void)", &[]);
+    assert_eq!(value(&library, "int fclose([reference] FILE *file)", &[file]), 0.into());
+}
+
+#[test]
 fn strings_and_callbacks_cross_inside_structs() {
     #[repr(C)]
     struct Item(*const c_char, std::ffi::c_long, extern "C" fn(std::ffi::c_long) -> i32);
@@ -196,6 +231,9 @@ fn what_cannot_cross_is_refused_when_it_is_bound() {
         ("int abs(int (*log)(const char *, ...))", ["parameter 1", "variadic callback"]),
         ("int abs(int (*f)([out] char *text))", ["parameter 1 (`char *text`)", "needs a length"]),
         ("int abs(struct { char c[300000]; } big)", ["parameter 1", "at most"]),
+        ("int abs([name] int x)", ["parameter 1", "evaluated"]),
+        ("int puts([reference] const char c)", ["parameter 1", "needs a length"]),
+        ("int puts([in] const char *n, char s[n])", ["parameter 2", "`n`"]),
         ("int twise(int)", ["no symbol `twise`", "did you mean `twice`"]),
     ] {
         says(library.function(declaration), &parts);
@@ -291,6 +329,128 @@ fn a_kept_callback_keeps_its_address_until_it_is_withdrawn() {
     library.withdraw(seven.address());
     drop(seven);
     says(call(&library, "int use_kept(void)", &[]), &["`use_kept`", "withdrawn"]);
+}
+
+#[test]
+fn withdrawing_waits_for_a_callback_that_is_running() {
+    for restarts in [false, true] {
+        let (library, (report, reports)) = (open(), mpsc::channel());
+        let slow = callback("int f(void)", move |_| {
+            report.send("began").unwrap();
+            thread::sleep(Duration::from_millis(200));
+            report.send("ended").unwrap();
+            0.into()
+        });
+        value(&library, "void *keep(int (*)(void))", &[(&slow).into()]);
+        thread::scope(|scope| {
+            scope.spawn(|| assert!(call(&library, "int use_kept(void)", &[]).is_ok() || restarts));
+            assert_eq!(reports.recv(), Ok("began"));
+            if restarts {
+                library.restart().unwrap();
+            }
+            library.withdraw(slow.address());
+            assert_eq!(reports.try_recv(), Ok("ended"));
+        });
+    }
+}
+
+#[test]
+fn a_callback_may_withdraw_itself() {
+    static LIBRARY: LazyLock<Library> = LazyLock::new(open);
+    extern "C" fn once() -> i32 {
+        LIBRARY.withdraw(once as *const c_void);
+        5
+    }
+    assert_eq!(value(&LIBRARY, "int protect(int (*)(void))", &[(once as *const ()).into()]), 5.into());
+    LIBRARY.close();
+}
+
+#[test]
+fn a_longjmp_over_a_callback_is_an_error_and_not_another_calls_result() {
+    let (library, (report, reports)) = (open(), mpsc::channel());
+    let inner = library.clone();
+    let fail = callback("int f(void)", move |_| {
+        report.send(call(&inner, "int raise_error(void)", &[]).map(drop)).unwrap();
+        0.into()
+    });
+    let outer = call(&library, "int protect(int (*)(void))", &[(&fail).into()]);
+    says(reports.recv().unwrap(), &["`raise_error`", "exited with status 125"]);
+    says(outer, &["`protect`"]);
+}
+
+#[test]
+fn only_the_process_that_is_asked_becomes_the_helper() {
+    // The script first runs a program that contains thunkit, with the helper's environment and files.
+    let script = r#""$1" --list >/dev/null && exec "$@""#;
+    let library = Options::new().runner(["sh", "-c", script, "sh"]).open("c").unwrap();
+    assert_eq!(value(&library, "int getpid(void)", &[]), library.process_id().unwrap().into());
+}
+
+#[test]
+#[ignore = "needs root"]
+fn a_privileged_program_neither_starts_a_helper_nor_is_one() {
+    let runner = ["setpriv", "--egid=65534", "--keep-groups"];
+    says(Options::new().runner(runner).open("c"), &["exited with status 125"]);
+    // The bare system call changes only its own thread.
+    let as_another_group = || {
+        assert_eq!(unsafe { libc::syscall(libc::SYS_setregid, -1, 65534) }, 0);
+        says(Library::open("c"), &["set-user-ID"]);
+    };
+    thread::spawn(as_another_group).join().unwrap();
+}
+
+#[test]
+#[cfg(target_arch = "x86")]
+fn a_32_bit_caller_uses_a_64_bit_helper() {
+    use std::ffi::c_long;
+    let mut cargo = std::process::Command::new(env!("CARGO"));
+    cargo.args(["build", "--quiet", "--offline", "--example", "thunkit-helper"]).env_remove("CC");
+    assert!(cargo.current_dir(env!("CARGO_MANIFEST_DIR")).status().unwrap().success());
+    let helper = concat!(env!("CARGO_TARGET_TMPDIR"), "/../../debug/examples/thunkit-helper");
+    let options = Options::new().helper(helper).target("x86_64-linux-gnu".parse().unwrap());
+    let library = options.open("c").unwrap();
+
+    let atol = |text: &CStr| call(&library, "long atol(const char *)", &[text.into()]);
+    assert_eq!(atol(c"-2147483648").unwrap().value, i32::MIN.into());
+    says(atol(c"2147483648"), &["the result", "in the caller", "does not fit"]);
+    let ldiv = "typedef struct { long quot, rem; } ldiv_t; ldiv_t ldiv(long, long)";
+    assert_eq!(value(&library, ldiv, &[(-17).into(), 5.into()]), [-3, -2].into());
+
+    let reply = call(&library, "char *strdup(const char *)", &[c"text".into()]).unwrap();
+    assert!(library.address_of(pointer(&reply.value)).unwrap() > u32::MAX.into());
+    assert_eq!(reply.text(), Some(c"text"));
+    let (mut line, snprintf) = ([0_u8; 12], "int snprintf([out] char s[n], size_t n, const char *, ...)");
+    let arguments =
+        [line.as_mut_ptr().into(), 12.into(), c"%s %d %.1f".into(), reply.value, 7.into(), 2.5.into()];
+    assert_eq!((value(&library, snprintf, &arguments), &line), (10.into(), b"text 7 2.5\0\0"));
+    let mmap = "void *mmap(void *, size_t, int, int, int, long)";
+    let failed = call(&library, mmap, &[Value::NULL, 0.into(), 0.into(), 0.into(), (-1).into(), 0.into()]);
+    assert_eq!(pointer(&failed.unwrap().value), libc::MAP_FAILED);
+
+    extern "C" fn compare(a: &c_long, b: &c_long) -> i32 {
+        a.cmp(b) as i32
+    }
+    let mut numbers: Vec<c_long> = (0..200).map(|at| at * 79 % 200 - 100).collect();
+    let qsort = "void qsort(long base[n], size_t n, size_t, int (*)(const long a[1], const long b[1]))";
+    value(
+        &library,
+        qsort,
+        &[numbers.as_mut_ptr().into(), 200.into(), 8.into(), (compare as *const ()).into()],
+    );
+    assert!(numbers.into_iter().eq(-100..100));
+
+    let (shared, mut large) = (library.share(1 << 20).unwrap(), vec![0_u8; 1 << 20]);
+    let memset = "void *memset(void *, int, size_t)";
+    assert_eq!(
+        value(&library, memset, &[shared.as_ptr().into(), 3.into(), (1 << 20).into()]),
+        shared.as_ptr().into()
+    );
+    let memcpy = "void memcpy([out] char to[n], const void *from, size_t n)";
+    value(&library, memcpy, &[large.as_mut_ptr().into(), shared.as_ptr().into(), (1 << 20).into()]);
+    assert!(large == [3; 1 << 20]);
+    says(call(&library, "int puts(const char *)", &[Value::NULL]), &["SIGSEGV"]);
+    library.restart().unwrap();
+    says(library.read_text(pointer(&arguments[3])), &["before a restart"]);
 }
 
 #[test]
@@ -416,14 +576,23 @@ fn an_idle_helper_never_runs() {
 
 #[test]
 fn the_helper_is_killed_at_random_moments_a_thousand_times() {
+    // A process with few mappings starts a helper sooner, and ten libraries overlap their waits for that.
+    let output = crate::support::in_own_process(|| {
+        thread::scope(|scope| (0..10).for_each(|seed| drop(scope.spawn(move || kill_a_hundred_times(seed)))));
+        println!("all were killed");
+    });
+    assert!(output.status.success() && output.stdout.ends_with(b"all were killed\n"), "{output:?}");
+}
+
+fn kill_a_hundred_times(seed: u64) {
     extern "C" fn poll(_: i32) -> i32 {
         0
     }
-    let (library, mut rng) = (open(), fastrand::Rng::with_seed(10));
+    let (library, mut rng) = (open(), fastrand::Rng::with_seed(seed));
     let fill = library
         .function("int fill_slowly([out] unsigned char to[n], int n, int value, int (*)(int))")
         .unwrap();
-    for _ in 0..1000 {
+    for _ in 0..100 {
         let (id, delay) = (library.process_id().unwrap(), Duration::from_micros(rng.u64(..1500)));
         let work = |mut rng: fastrand::Rng| {
             for round in (1..=255_u8).cycle() {
@@ -454,11 +623,6 @@ fn the_helper_is_killed_at_random_moments_a_thousand_times() {
 
 #[test]
 fn the_example_survives_a_crash() {
-    let mut cargo = std::process::Command::new(env!("CARGO"));
-    cargo
-        .args(["run", "--quiet", "--offline", "--example", "remote"])
-        .current_dir(env!("CARGO_MANIFEST_DIR"));
-    let output = cargo.output().unwrap();
     let expected = "Int(5)\nsurvived: `strlen` failed: the helper was killed by SIGSEGV\nInt(11)\n";
-    assert_eq!(String::from_utf8_lossy(&output.stdout), expected, "{output:?}");
+    assert_eq!(crate::support::example("remote"), expected);
 }

@@ -1,8 +1,7 @@
 //! The helper process. It knows no C type: it runs plans on bytes that the caller has laid out for it.
-//!
-//! Any program or library that contains this code can be the helper for its own architecture. A constructor
-//! that runs before the others looks for [`VARIABLE`], and never returns if it is there.
 
+mod entry;
+mod exit;
 mod proxy;
 
 use std::cell::Cell;
@@ -15,7 +14,6 @@ use std::ops::Range;
 use std::os::fd::{AsRawFd, FromRawFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, OnceLock};
 use std::{env, ptr, thread};
 
@@ -29,29 +27,7 @@ use crate::checked::places;
 use crate::plan::ReadyPlan;
 use crate::{Error, Library, Target};
 
-/// It is not `#[used]`, so a program that opens no remote library can do without it.
-#[unsafe(link_section = ".init_array.00100")]
-static CONSTRUCTOR: extern "C" fn() = serve_if_helper;
-static HAS_LOOKED: AtomicBool = AtomicBool::new(false);
-
-/// The constructor's address, if it is known to run.
-pub fn constructor() -> Option<usize> {
-    // SAFETY: it is an ordinary static. The read keeps it in the program.
-    let address = unsafe { ptr::read_volatile(&raw const CONSTRUCTOR) } as usize;
-    HAS_LOOKED.load(Ordering::Relaxed).then_some(address)
-}
-
-/// If this process was started as a helper, serves the caller and never returns.
-#[doc(hidden)]
-pub extern "C" fn serve_if_helper() {
-    HAS_LOOKED.store(true, Ordering::Relaxed);
-    // SAFETY: it only reads the auxiliary vector.
-    let is_privileged = unsafe { libc::getauxval(libc::AT_SECURE) } != 0;
-    if let Some(files) = env::var_os(VARIABLE).filter(|_| !is_privileged) {
-        start(&files);
-        give_up(&format!("cannot start; only thunkit should set {VARIABLE}"));
-    }
-}
+pub use entry::constructor;
 
 fn give_up(reason: &str) -> ! {
     eprintln!("thunkit's helper: {reason}");
@@ -84,10 +60,13 @@ struct Bound {
 thread_local! {
     /// The lane whose caller waits for this thread, while the library's code runs.
     static CURRENT: Cell<*const Mailbox> = const { Cell::new(ptr::null()) };
+    /// How many of the caller's requests this thread is running the library's code for.
+    static DEPTH: Cell<usize> = const { Cell::new(0) };
 }
 
-fn start(files: &OsStr) -> Option<()> {
-    let (file, lifeline) = files.to_str()?.split_once(',')?;
+/// Serves the caller, and returns only if it cannot.
+fn start(files: &str) -> Option<()> {
+    let (file, lifeline) = files.split_once(',')?;
     let adopt = |number: &str| {
         let number = number.parse().ok()?;
         // SAFETY: the descriptor is open, and was left for this purpose.
@@ -96,7 +75,9 @@ fn start(files: &OsStr) -> Option<()> {
         }
     };
     let (file, mut lifeline) = (adopt(file)?, adopt(lifeline)?);
-    // SAFETY: the program has not begun, so nothing else uses the environment. The name is a string.
+    exit::take_over()?;
+    // SAFETY: the program has not begun, and glibc frees nothing that another reader of the environment may hold.
+    // The name is a string.
     unsafe {
         env::remove_var(VARIABLE);
         libc::prctl(libc::PR_SET_NAME, c"thunkit-helper".as_ptr());
@@ -152,8 +133,14 @@ impl Helper {
     /// Runs the library's code, whose callbacks come back on this lane.
     #[inline]
     fn enter<R>(&self, lane: &Mailbox, code: impl FnOnce() -> R) -> R {
+        let depth = DEPTH.get() + 1;
+        DEPTH.set(depth);
         CURRENT.set(lane);
         let outcome = code();
+        // The caller waits for an inner call, and would take this one's result for that.
+        if DEPTH.replace(depth - 1) != depth {
+            give_up("the library has left a callback by `longjmp`, which the caller cannot follow");
+        }
         CURRENT.set(ptr::null());
         self.leave();
         outcome
