@@ -21,6 +21,8 @@ crate::c_tests! {
     narrowed_functions_call_back_and_survive_a_crash,
     options_and_mistakes_are_checked,
     a_fork_and_closed_streams_leave_the_channel_alone,
+    the_child_of_a_fork_leaves_its_parents_buffers_alone,
+    the_helper_has_none_of_the_programs_files_on_an_old_kernel,
     the_helper_dies_with_its_parent,
 }
 
@@ -40,16 +42,8 @@ fn a_plugin_that_needs_its_hosts_symbols_is_its_own_helper() {
         return thunkit_remote_function_free(function), thunkit_remote_close(libc), got;\n}";
     let host = "#include <dlfcn.h>\n#include <stdio.h>\nint wanted = -7;\nint main(void) {\n\
         printf(\"%d\", ((int (*)(void))dlsym(dlopen(\"./plugin.so\", RTLD_NOW), \"run\"))());\n}";
-    for (code, flags) in [(plugin, "-shared -fPIC -l:libthunkit.a -o plugin.so"), (host, "-rdynamic -o host")]
-    {
-        fs::write(folder.join("code.c"), code).unwrap();
-        compiler("cc")
-            .arg("code.c")
-            .args(flags.split(' '))
-            .args(["-ldl", "-lm"])
-            .current_dir(&folder)
-            .succeeds();
-    }
+    build(&folder, plugin, "-shared -fPIC -l:libthunkit.a -o plugin.so");
+    build(&folder, host, "-rdynamic -o host");
     let output = support::program(folder.join("host")).current_dir(&folder).finishes();
     assert_eq!((&*output.stdout, &*String::from_utf8_lossy(&output.stderr)), (&b"7"[..], ""));
 }
@@ -74,7 +68,9 @@ fn failure(command: &mut Command, status: i32) -> String {
 }
 
 /// Calls whose output is the same on every target.
-const CALLS: [(&[&str], &str); 9] = [
+const CALLS: [(&[&str], &str); 11] = [
+    (&["c", "int atoi([copy] char digit[2])", "7"], "7\n"),
+    (&["c", "int strncmp([reference] char a, [reference] char b, size_t)", "'a'", "97", "1"], "0\n"),
     (&["c", "int strlen([reference] short letter)", "65"], "1\n"),
     (&["m", "double frexp(double x, [out] int *exponent)", "8"], "0.5\nexponent = 4\n"),
     (&["c", "int printf(const char *, ...)", "%s %ld %.1Lf|", "text", "-2L", "1.5L"], "text -2 1.5|12\n"),
@@ -104,6 +100,74 @@ fn an_isolated_call_prints_what_a_plain_one_does() {
     }
 }
 
+/// Builds a library, or a program, in a folder.
+fn build(folder: &Path, code: &str, flags: &str) {
+    fs::write(folder.join("code.c"), code).unwrap();
+    let mut cc = compiler("cc");
+    cc.arg("code.c").args(flags.split(' ')).args(["-ldl", "-lm"]).current_dir(folder).succeeds();
+}
+
+#[test]
+fn an_isolated_call_follows_fortrans_rules() {
+    let folder = scratch("remote-fortran");
+    let code = r#"#include <stdio.h>
+        int show_(int *n, double x, int *flag, char *c, char *text, char *some, int *twice, size_t a, size_t b, size_t d) {
+          printf("%d %.1f %d %.*s %.*s %.*s\n", *n, x, *flag, (int)a, c, (int)b, text, (int)d, some);
+          return *twice = 2 * *n, 256 * *flag;
+        }"#;
+    build(&folder, code, "-shared -fPIC -o libshow.so");
+    let declaration = "bool SHOW(int n, [value] double x, bool flag, char c, const char *text, const char some[n], \
+        [out] int *twice)";
+    for first in [&["--fortran"][..], &["--fortran", "--isolate"]] {
+        let words =
+            [first, &["./libshow.so", declaration, "3", "1.5", "true", "'c'", "text", "abcde"]].concat();
+        assert_eq!(call(&words).current_dir(&folder).succeeds(), "3 1.5 1 c text abc\ntrue\ntwice = 6\n");
+    }
+}
+
+#[test]
+fn a_helper_runs_the_librarys_destructors_in_order_and_not_the_programs() {
+    let folder = scratch("remote-destructors");
+    let says = |name| {
+        format!(
+            "#include <stdio.h>\n__attribute__((destructor)) static void end(void) {{ puts(\"{name}\"); }}\n"
+        )
+    };
+    // The loader finds them as top, low, middle. The last cannot be unloaded, and has a thunkit of its own.
+    let linked = "-shared -fPIC -L. -Wl,--no-as-needed,-rpath,$ORIGIN";
+    build(&folder, &says("low"), &format!("{linked} -o liblow.so"));
+    build(&folder, &says("middle"), &format!("{linked},-z,nodelete -llow -lthunkit -o libmiddle.so"));
+    build(&folder, &says("top"), &format!("{linked} -llow -lmiddle -o libtop.so"));
+    let main = r#"#include <thunkit.h>
+        int main(void) {
+          thunkit_remote *top = thunkit_remote_open("./libtop.so", 0);
+          thunkit_remote_function *leave = thunkit_remote_function_parse(top, "void exit(int)");
+          int status = 3;
+          thunkit_remote_call(leave, 0, (void *[]){&status});
+          puts(thunkit_error_message()), fflush(stdout);
+          thunkit_remote_restart(top);
+          thunkit_remote_function_free(leave), thunkit_remote_close(top);
+        }"#;
+    for library in ["-lthunkit", "-l:libthunkit.a"] {
+        build(&folder, &(says("program") + main), &format!("{library} -o main"));
+        assert_eq!(
+            support::program(folder.join("main")).current_dir(&folder).succeeds(),
+            "top\nmiddle\nlow\n`exit` failed: the helper exited with status 3\ntop\nmiddle\nlow\nprogram\n"
+        );
+    }
+}
+
+#[test]
+fn a_helper_that_loses_its_environment_does_not_run_the_program() {
+    let mut command = call(&["--isolate", "c", "int getpid(void)"]);
+    let message = failure(command.env("THUNKIT_RUNNER", "env -i"), 1);
+    assert!(
+        message.contains("a runner must pass on THUNKIT_HELPER_FILES") && message.contains("status 125"),
+        "{message}"
+    );
+    assert_eq!(call(&["c", "int abs(int)", "-2"]).env("THUNKIT_HELPER_FILES", "1,2").succeeds(), "2\n");
+}
+
 #[test]
 fn an_isolated_call_says_how_it_ended() {
     for (words, status, expected) in [
@@ -122,7 +186,7 @@ fn an_isolated_call_says_how_it_ended() {
             2,
             "parameter 2 (`va_list list`) cannot cross",
         ),
-        (&["--fortran", "c", "int abs(int)", "1"], 2, "as C sees it"),
+        (&["--fortran", "c", "int abs(int)", "1"], 1, "no symbol `abs_`"),
         (&["c", "int abs([name] int x)", "1"], 2, "parameter 1 (`[name] int x`) cannot cross"),
         (&["c", "int stlen(void)"], 1, "did you mean `strlen`"),
     ] {

@@ -1,8 +1,10 @@
 /* Remote libraries through thunkit.h. */
 #include "../check.h"
 
+#include <fcntl.h>
 #include <signal.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <thunkit.h>
 
@@ -117,6 +119,42 @@ TEST(a_fork_and_closed_streams_leave_the_channel_alone) {
   CHECK(thunkit_remote_call(PARSE("int puts(const char *)"), &length, (void *[]){&noise}));
   dup2(output, 1);
   CHECK(in_child(use_the_parents, errors) == 0 && remote_pid() == thunkit_remote_process_id(libc));
+}
+
+static int go[2], child;
+
+/* Lets the child run, while the numbers are in the helper. */
+static int compare_after_the_child(const int *a, const int *b) {
+  int status;
+  if (child) CHECK(close(go[1]) == 0 && waitpid(child, &status, 0) == child && status == 0);
+  child = 0;
+  return *a - *b;
+}
+
+TEST(the_child_of_a_fork_leaves_its_parents_buffers_alone) {
+  open_libc();
+  thunkit_remote_function *length = PARSE("size_t strlen(const char *)");
+  thunkit_remote_function *sort = PARSE("void qsort(int base[n], size_t n, size_t, int (*)(const int a[1], const int b[1]))");
+  int numbers[] = {3, 1, 2}, *base = numbers, status;
+  size_t count = 3, size = sizeof *numbers;
+  const char *noise = "a string as long as the numbers";
+  CHECK(pipe(go) == 0);
+  child = fork();
+  if (child == 0) {
+    close(go[1]);
+    _exit(read(go[0], &status, 1) != 0 || thunkit_remote_call(length, NULL, (void *[]){&noise}));
+  }
+  int (*comparator)(const int *, const int *) = compare_after_the_child;
+  CHECK(thunkit_remote_call(sort, NULL, (void *[]){&base, &count, &size, &comparator}));
+  CHECK(numbers[0] == 1 && numbers[1] == 2 && numbers[2] == 3);
+}
+
+TEST(the_helper_has_none_of_the_programs_files_on_an_old_kernel) {
+  int file = dup2(1, 100), request = F_GETFD, flags = 0;
+  forbid(SYS_close_range, ENOSYS);
+  open_libc();
+  CHECK(thunkit_remote_call(PARSE("int fcntl(int, int)"), &flags, (void *[]){&file, &request}));
+  CHECK(file == 100 && flags == -1 && errno == EBADF);
 }
 
 TEST(the_helper_dies_with_its_parent) {
