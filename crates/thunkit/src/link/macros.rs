@@ -46,12 +46,23 @@ macro_rules! __thunkit_imports {
         };
         $($crate::__thunkit_import! {
             @attributes [$([$($attribute)*])*] [] []
-            [$($word)+] $library $abi [$each] ($($parameter)*) [$(-> $result)?]
+            [$($word)+] unsafe $library $abi [$each] ($($parameter)*) [$(-> $result)?]
         })*
     };
 }
 
-/// One function of [`imports!`](crate::link::imports!).
+/// One function of [`imports!`](crate::link::imports!). Each rule that makes one takes the block's `unsafe`, so
+/// safe code cannot declare another function of somebody else's library.
+///
+/// ```
+/// thunkit::link::imports! { static C = ["c"]; unsafe extern "C" {} }
+/// let _ = thunkit::__thunkit_import!(@pointer [] puts unsafe C extern "C" fn(usize));
+/// ```
+///
+/// ```compile_fail
+/// thunkit::link::imports! { static C = ["c"]; unsafe extern "C" {} }
+/// let _ = thunkit::__thunkit_import!(@pointer [] puts C extern "C" fn(usize));
+/// ```
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __thunkit_import {
@@ -78,33 +89,33 @@ macro_rules! __thunkit_import {
         $crate::__thunkit_import! { @item $kept $symbol [unsafe] $name $($rest)* }
     };
 
-    (@item [$($kept:tt)*] $symbol:tt [$($unsafety:tt)?] $name:ident $library:ident $abi:literal [$visibility:vis]
-        ($($parameter:ident: $ty:ty),* $(,)?) [$($result:tt)*]
+    (@item [$($kept:tt)*] $symbol:tt [$($unsafety:tt)?] $name:ident unsafe $library:ident $abi:literal
+        [$visibility:vis] ($($parameter:ident: $ty:ty),* $(,)?) [$($result:tt)*]
     ) => {
         $($kept)*
         #[inline]
         #[allow(non_snake_case, clippy::missing_safety_doc, clippy::too_many_arguments)]
         $visibility $($unsafety)? extern $abi fn $name($($parameter: $ty),*) $($result)* {
-            let function = $crate::__thunkit_import!(@pointer $symbol $name $library
+            let function = $crate::__thunkit_import!(@pointer $symbol $name unsafe $library
                 unsafe extern $abi fn($($ty),*) $($result)*);
             // SAFETY: as the caller promises, or the block that calls this function safe.
             unsafe { function($($parameter),*) }
         }
     };
-    (@item [$($kept:tt)*] $symbol:tt [$($unsafety:tt)?] $name:ident $library:ident $abi:literal [$visibility:vis]
-        $parameters:tt [$($result:tt)*]
+    (@item [$($kept:tt)*] $symbol:tt [$($unsafety:tt)?] $name:ident unsafe $library:ident $abi:literal
+        [$visibility:vis] $parameters:tt [$($result:tt)*]
     ) => {
         $($kept)*
         #[allow(non_upper_case_globals)]
         $visibility const $name: $($unsafety)? extern $abi fn $parameters $($result)* =
-            $crate::__thunkit_import!(@pointer $symbol $name $library
+            $crate::__thunkit_import!(@pointer $symbol $name unsafe $library
                 $($unsafety)? extern $abi fn $parameters $($result)*);
     };
 
     (@pointer [] $name:ident $($rest:tt)*) => {
         $crate::__thunkit_import!(@pointer [$crate::link::private::unraw(::core::stringify!($name))] $name $($rest)*)
     };
-    (@pointer [$symbol:expr] $name:ident $library:ident $pointer:ty) => {{
+    (@pointer [$symbol:expr] $name:ident unsafe $library:ident $pointer:ty) => {{
         static THUNKIT_IMPORT: $crate::link::private::Import =
             $crate::link::private::Import::new(&raw const THUNKIT_IMPORT, &$library, $symbol);
         #[unsafe(naked)]

@@ -90,6 +90,6 @@ pub mod private {
     pub use super::macros::unraw;
 }
 
-#[cfg(doctest)]
+#[cfg(all(doctest, feature = "watch"))]
 #[doc = include_str!("../../../../docs/linking.md")]
 struct Manual;
