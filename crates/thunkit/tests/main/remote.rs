@@ -381,7 +381,7 @@ fn a_longjmp_over_a_callback_is_an_error_and_not_another_calls_result() {
 #[test]
 fn only_the_process_that_is_asked_becomes_the_helper() {
     // The script first runs a program that contains thunkit, with the helper's environment and files.
-    let script = r#""$1" --list >/dev/null && exec "$@""#;
+    let script = r#"$THUNKIT_RUNNER "$1" --list >/dev/null && exec $THUNKIT_RUNNER "$@""#;
     let library = Options::new().runner(["sh", "-c", script, "sh"]).open("c").unwrap();
     assert_eq!(value(&library, "int getpid(void)", &[]), library.process_id().unwrap().into());
 }
