@@ -118,18 +118,18 @@ typedef enum thunkit_kind {
 } thunkit_kind;
 
 /* A field for thunkit_type_record. Zero is the default for all but `type`. */
-typedef struct thunkit_member {
+typedef struct thunkit_field_description {
   const char *name;
   const thunkit_type *type;
   bool is_bit_field;
   bool is_packed;
   unsigned bit_width;
   size_t alignment;
-} thunkit_member;
+} thunkit_field_description;
 
 /* A struct or a union for thunkit_type_record. */
 typedef struct thunkit_record {
-  const thunkit_member *members;
+  const thunkit_field_description *members;
   size_t count;
   bool is_union;
   bool is_packed;   /* __attribute__((packed)) */
@@ -219,9 +219,9 @@ size_t thunkit_signature_print(const thunkit_signature *signature, char *buffer,
 thunkit_library *thunkit_library_open(const char *name);
 void *thunkit_library_symbol(const thunkit_library *library, const char *name);
 
-/* The function that a signature names. It is valid until the library is closed. */
+/* The function that a signature names. It is valid until the library is freed. */
 thunkit_function thunkit_library_function(const thunkit_library *library, const thunkit_signature *signature);
-void thunkit_library_close(thunkit_library *library);
+void thunkit_library_free(thunkit_library *library);
 
 /* Calls */
 
@@ -305,7 +305,7 @@ bool thunkit_va_arg(const thunkit_signature *signature, void *list, const thunki
 typedef void thunkit_tail_handler(const thunkit_signature *signature, void *result, void **arguments, void *data,
                                   thunkit_tail *tail);
 
-thunkit_callback *thunkit_callback_with_tail_calls(const thunkit_signature *signature, thunkit_tail_handler *handler,
+thunkit_callback *thunkit_callback_new_with_tail_calls(const thunkit_signature *signature, thunkit_tail_handler *handler,
                                                    void *data);
 
 /* Names the function to jump to once the handler has returned. It has the callback's convention and result
@@ -322,7 +322,7 @@ typedef enum thunkit_position { THUNKIT_CONTEXT_FIRST, THUNKIT_CONTEXT_LAST } th
 
 /* A function of `signature` that calls `function` with its own arguments and `context`. The signature
  * leaves the context out, and is not variadic. `function` may free the closure. */
-thunkit_closure *thunkit_bind(const thunkit_signature *signature, thunkit_function function, void *context,
+thunkit_closure *thunkit_closure_new(const thunkit_signature *signature, thunkit_function function, void *context,
                               thunkit_position position);
 
 /* The function pointer. It is valid until the closure is freed. */
@@ -381,10 +381,10 @@ typedef struct thunkit_counters {
 thunkit_counters thunkit_read_counters(void);
 
 /* Makes sure that so many more callbacks can be made without a system call. */
-bool thunkit_reserve_slots(size_t count);
+bool thunkit_reserve_callback_slots(size_t count);
 
 /* The same for thunks of any kind. It reserves that many of each kind of slot, of which there are up to 21. */
-bool thunkit_reserve_closure_slots(size_t count);
+bool thunkit_reserve_slots(size_t count);
 
 /* Stops the engine from making system calls, for good. Making objects still uses malloc. */
 void thunkit_freeze(void);

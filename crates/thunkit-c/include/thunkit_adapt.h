@@ -62,7 +62,7 @@ void thunkit_adapter_free(thunkit_adapter *adapter);
  * the hidden length of each char, char[n] and const char *. */
 
 /* For the routine that the signature names, in lower case and with a trailing underscore. It works until the
- * library is closed. */
+ * library is freed. */
 thunkit_adapter *thunkit_fortran_function(const thunkit_library *library, const thunkit_signature *signature);
 thunkit_adapter *thunkit_fortran_adapter(const thunkit_signature *signature, thunkit_function routine);
 

@@ -146,7 +146,7 @@ typedef struct thunkit_member_pointer {
   ptrdiff_t adjustment;      /* from the object to `this` */
 } thunkit_member_pointer;
 
-const thunkit_member_pointer *thunkit_virtual_pointer(const thunkit_virtual *method);
+const thunkit_member_pointer *thunkit_virtual_member_pointer(const thunkit_virtual *method);
 const thunkit_method_caller *thunkit_virtual_caller(const thunkit_virtual *method);
 
 /* From and to a C++ `R (Class::*)(...)` of so many bytes. What is written is good while `method` lives. */

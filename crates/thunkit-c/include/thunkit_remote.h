@@ -25,7 +25,7 @@ typedef struct thunkit_remote_options {
 thunkit_remote *thunkit_remote_open(const char *name, const thunkit_remote_options *options);
 
 /* The helper ends once the library's functions, narrowed ones included, are freed too. */
-void thunkit_remote_close(thunkit_remote *remote);
+void thunkit_remote_free(thunkit_remote *remote);
 
 /* The helper's triple, for thunkit_declarations_new. */
 const char *thunkit_remote_target(const thunkit_remote *remote);

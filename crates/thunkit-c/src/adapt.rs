@@ -102,7 +102,7 @@ extern "C" fn thunkit_recipe_hooks(
     on_unwind: Option<RawHandler>,
     data: *mut c_void,
 ) -> bool {
-    change(handle, |recipe| Ok(recipe.raw_hooks([before, after, on_unwind], data)))
+    change(handle, |recipe| Ok(recipe.handlers([before, after, on_unwind], data)))
 }
 
 #[unsafe(no_mangle)]

@@ -70,12 +70,12 @@ unsafe extern "C" fn thunkit_callback_new(
     made(|| {
         let (signature, handler) = (given(signature, "signature")?.clone(), given(handler, "handler")?);
         // SAFETY: the caller answers for the handler.
-        Ok(unsafe { Callback::from_raw(signature, handler, data) }?)
+        Ok(unsafe { Callback::from_handler(signature, handler, data) }?)
     })
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn thunkit_callback_with_tail_calls(
+unsafe extern "C" fn thunkit_callback_new_with_tail_calls(
     signature: Option<&Signature>,
     handler: Option<RawTailHandler>,
     data: *mut c_void,
@@ -83,7 +83,7 @@ unsafe extern "C" fn thunkit_callback_with_tail_calls(
     made(|| {
         let (signature, handler) = (given(signature, "signature")?.clone(), given(handler, "handler")?);
         // SAFETY: the caller answers for the handler.
-        Ok(unsafe { Callback::from_raw_with_tail_calls(signature, handler, data) }?)
+        Ok(unsafe { Callback::from_handler_with_tail_calls(signature, handler, data) }?)
     })
 }
 

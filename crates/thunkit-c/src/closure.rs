@@ -5,6 +5,7 @@
 
 use std::ffi::{c_uint, c_void};
 use std::ptr::{self, NonNull};
+use std::sync::atomic::Ordering::Relaxed;
 
 use thunkit::adapt::{Adapter, Recipe};
 use thunkit::{Caller, Error, Parameter, ReprC, Signature};
@@ -26,7 +27,7 @@ enum Closure {
     Slot(Bound),
     /// Code that was there already.
     Text(Code),
-    Adapter(Adapter),
+    Adapter(Box<Adapter>),
 }
 
 /// A signature, and the same with a context added.
@@ -61,9 +62,32 @@ enum Difference {
     Other,
 }
 
+impl Difference {
+    /// It is worked out once for a signature, and then noted in that.
+    #[inline]
+    fn of(plain: &Signature, position: c_uint) -> Outcome<Self> {
+        let note = plain.notes().contexts.get(position as usize);
+        let noted = note.map_or(0, |note| note.load(Relaxed));
+        let difference = match (noted & 7, noted >> 3) {
+            (0, _) => Pair::new(plain, position)?.difference()?,
+            (1, number) => return Ok(Self::Added(Route::Register(number as u8))),
+            (2, words) => return Ok(Self::Added(Route::Stack(words as u16))),
+            (3, _) => return Ok(Self::Shifted),
+            _ => return Ok(Self::Other),
+        };
+        let noted = match difference {
+            Self::Added(Route::Register(number)) => 1 | usize::from(number) << 3,
+            Self::Added(Route::Stack(words)) => 2 | usize::from(words) << 3,
+            Self::Shifted => 3,
+            Self::Other => 4,
+        };
+        note.inspect(|note| note.store(noted, Relaxed));
+        Ok(difference)
+    }
+}
+
 impl Pair {
-    fn new(plain: Option<&Signature>, position: c_uint) -> Outcome<Self> {
-        let plain = given(plain, "signature")?;
+    fn new(plain: &Signature, position: c_uint) -> Outcome<Self> {
         if plain.is_variadic() {
             return Err(Failure::Argument(format!(
                 "a context cannot be added to `{plain}`, which is variadic; use a callback"
@@ -123,21 +147,22 @@ fn slot(bound: Option<Bound>) -> Outcome<Closure> {
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn thunkit_bind(
+extern "C" fn thunkit_closure_new(
     signature: Option<&Signature>,
     function: Option<NonNull<()>>,
     context: *mut (),
     position: c_uint,
 ) -> Option<Box<Closure>> {
     made(|| {
-        let (pair, code) =
-            (Pair::new(signature, position)?, given(function, "function")?.as_ptr().cast_const());
-        match pair.difference()? {
+        let (plain, code) =
+            (given(signature, "signature")?, given(function, "function")?.as_ptr().cast_const());
+        match Difference::of(plain, position)? {
             Difference::Added(route) => slot(Bound::passing(route, code, context)),
             Difference::Shifted => slot(Bound::shifting(code, context)),
             Difference::Other => {
+                let pair = Pair::new(plain, position)?;
                 let plan = Recipe::new(pair.with_context, pair.plain).bind(pair.index, context).plan()?;
-                Ok(Closure::Adapter(plan.adapt(code.cast())?))
+                Ok(Closure::Adapter(Box::new(plan.adapt(code.cast())?)))
             }
         }
     })
@@ -157,7 +182,7 @@ extern "C" fn thunkit_wide_narrow(wide: Wide) -> Option<Box<Closure>> {
 #[unsafe(no_mangle)]
 extern "C" fn thunkit_wide_split(signature: Option<&Signature>, position: c_uint) -> Option<Box<Closure>> {
     made(|| {
-        let pair = Pair::new(signature, position)?;
+        let pair = Pair::new(given(signature, "signature")?, position)?;
         match pair.difference()? {
             Difference::Added(Route::Register(number)) => Ok(Closure::Text(chain::argument_to_chain(number))),
             Difference::Shifted => Ok(Closure::Text(chain::first_argument_to_chain())),
@@ -165,7 +190,7 @@ extern "C" fn thunkit_wide_split(signature: Option<&Signature>, position: c_uint
                 let mut recipe = thunkit_abi::adapt::Recipe::new(pair.plain, pair.with_context);
                 recipe.wide = Some(pair.index);
                 // Its own target is never used.
-                Ok(Closure::Adapter(Recipe::from(recipe).plan()?.adapt(ptr::dangling())?))
+                Ok(Closure::Adapter(Box::new(Recipe::from(recipe).plan()?.adapt(ptr::dangling())?)))
             }
         }
     })

@@ -140,4 +140,4 @@ extern "C" fn thunkit_library_function(
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn thunkit_library_close(_: Option<Box<Library>>) {}
+extern "C" fn thunkit_library_free(_: Option<Box<Library>>) {}

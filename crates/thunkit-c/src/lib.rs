@@ -33,13 +33,13 @@ extern "C" fn thunkit_read_counters() -> Counters {
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn thunkit_reserve_slots(count: usize) -> bool {
-    error::checked(|| Ok(engine::reserve_slots(count)?))
+extern "C" fn thunkit_reserve_callback_slots(count: usize) -> bool {
+    error::checked(|| Ok(engine::reserve_callback_slots(count)?))
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn thunkit_reserve_closure_slots(count: usize) -> bool {
-    error::checked(|| Ok(engine::reserve_closure_slots(count)?))
+extern "C" fn thunkit_reserve_slots(count: usize) -> bool {
+    error::checked(|| Ok(engine::reserve_slots(count)?))
 }
 
 #[unsafe(no_mangle)]

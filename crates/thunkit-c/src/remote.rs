@@ -70,7 +70,7 @@ unsafe extern "C" fn thunkit_remote_open(
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn thunkit_remote_close(_: Option<Box<Remote>>) {}
+extern "C" fn thunkit_remote_free(_: Option<Box<Remote>>) {}
 
 #[unsafe(no_mangle)]
 extern "C" fn thunkit_remote_target(remote: Option<&Remote>) -> *const c_char {

@@ -28,7 +28,7 @@ enum CKind {
     Opaque,
 }
 
-/// `thunkit_member`.
+/// `thunkit_field_description`.
 #[repr(C)]
 struct Member<'a> {
     name: Option<Text<'a>>,
@@ -233,7 +233,7 @@ extern "C" fn thunkit_type_signature(ty: Option<&Type>) -> Option<&Signature> {
     attempt(|| {
         let ty = given(ty, "type")?;
         match ty.pointee().unwrap_or(ty).kind() {
-            Kind::Function(signature) => Ok(&**signature),
+            Kind::Function(signature) => Ok(signature),
             _ => Err(Failure::Argument(format!("`{ty}` is not a function, or a pointer to one"))),
         }
     })

@@ -19,6 +19,6 @@ int main(void) {
 
   thunkit_caller_free(caller);
   thunkit_signature_free(signature);
-  thunkit_library_close(library);
+  thunkit_library_free(library);
   return 0;
 }

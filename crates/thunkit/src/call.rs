@@ -246,3 +246,7 @@ impl Function {
         unsafe { self.caller.call_with_errno(self.address(), arguments) }
     }
 }
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/calls.md")]
+struct Manual;

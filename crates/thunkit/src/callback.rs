@@ -16,7 +16,7 @@ use crate::tail::RawTailHandler;
 use crate::value::Quick;
 use crate::{Error, Signature, VaList, Value};
 
-/// A handler in C's style: `handler(signature, result, arguments, data)`. See [`Callback::from_raw`].
+/// A handler in C's style: `handler(signature, result, arguments, data)`. See [`Callback::from_handler`].
 pub type RawHandler = unsafe extern "C-unwind" fn(&Signature, *mut c_void, *mut *mut c_void, *mut c_void);
 
 /// A function pointer that calls a handler. Calling it after the `Callback` is dropped ends the process,
@@ -102,7 +102,7 @@ impl Callback {
     unsafe fn entered_by<F>(enter: Code, signature: Signature, closure: F) -> Result<Self, Error> {
         // SAFETY: as the caller promises.
         Self::owning(closure, |data| unsafe {
-            Self::from_raw(signature, std::mem::transmute::<Code, RawHandler>(enter), data)
+            Self::from_handler(signature, std::mem::transmute::<Code, RawHandler>(enter), data)
         })
     }
 
@@ -130,7 +130,7 @@ impl Callback {
     ///
     /// # Safety
     /// It is sound to call the handler so, from whichever threads call the callback.
-    pub unsafe fn from_raw(
+    pub unsafe fn from_handler(
         signature: Signature,
         handler: RawHandler,
         data: *mut c_void,

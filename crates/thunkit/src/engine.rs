@@ -10,7 +10,7 @@
 //! let signature = Signature::parse("int twice(int)")?;
 //! let caller = Caller::new(signature.clone())?;
 //! caller.compile();
-//! engine::reserve_slots(100)?;
+//! engine::reserve_callback_slots(100)?;
 //! engine::freeze();
 //!
 //! // From here on the engine makes no system call.
@@ -49,14 +49,14 @@ pub fn counters() -> Counters {
 }
 
 /// Makes sure that `count` more [`Callback`](crate::Callback)s can be made without a system call.
-pub fn reserve_slots(count: usize) -> Result<(), Error> {
+pub fn reserve_callback_slots(count: usize) -> Result<(), Error> {
     if CLOSURE_SLOTS.reserve(count) { Ok(()) } else { Err(Error::Exhausted) }
 }
 
 /// Makes sure that `count` more thunks of any kind and signature can be made without a system call.
 ///
 /// There are up to 21 kinds of slot, for the places that a context can go, and this reserves that many of each.
-pub fn reserve_closure_slots(count: usize) -> Result<(), Error> {
+pub fn reserve_slots(count: usize) -> Result<(), Error> {
     if thunkit_engine::reserve_bound_slots(count) { Ok(()) } else { Err(Error::Exhausted) }
 }
 

@@ -27,11 +27,8 @@ use crate::{Error, Function, Library, Signature};
 /// The address of the routine that a signature names: in lower case and with a trailing underscore, unless
 /// it has that already, or `__asm__` gives its symbol.
 pub fn routine(library: &Library, signature: &Signature) -> Result<*const c_void, Error> {
-    let mut symbol = crate::library::symbol_of(signature)?.to_owned();
-    if signature.name() == Some(&symbol) && !symbol.ends_with('_') {
-        symbol = symbol.to_ascii_lowercase() + "_";
-    }
-    Ok(library.symbol(&symbol)?)
+    crate::library::symbol_of(signature)?;
+    Ok(library.symbol(&fortran::symbol(signature))?)
 }
 
 /// A library's routine, as a function of this signature.

@@ -1,5 +1,6 @@
 //! Gets a signature's plan ready to run on this machine.
 
+use std::any::Any;
 use std::ptr::NonNull;
 
 use thunkit_abi::{Direction, Plan, Shape};
@@ -32,10 +33,23 @@ unsafe impl Send for ReadyPlan {}
 unsafe impl Sync for ReadyPlan {}
 
 impl ReadyPlan {
+    #[inline]
     pub fn of(signature: &Signature, direction: Direction) -> Result<Self, Error> {
+        let noted = signature.notes().plans[direction as usize].get();
+        match noted.and_then(|&noted| (noted as &dyn Any).downcast_ref::<Prepared>()) {
+            Some(prepared) => Ok(Self { prepared: prepared.into(), own: None }),
+            None => Self::first_of(signature, direction),
+        }
+    }
+
+    fn first_of(signature: &Signature, direction: Direction) -> Result<Self, Error> {
         check_runs_here(signature, 0)?;
         let plan = Self::new(&signature.plan(direction)?.borrowed());
-        check_runs_here(signature, plan.get().vector_width()).map(|()| plan)
+        check_runs_here(signature, plan.get().vector_width())?;
+        if let Some(lasting) = plan.in_table() {
+            signature.notes().plans[direction as usize].get_or_init(|| lasting);
+        }
+        Ok(plan)
     }
 
     /// The plan must be within its limits.

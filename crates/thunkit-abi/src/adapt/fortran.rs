@@ -110,3 +110,11 @@ pub fn callback(signature: &Signature) -> Result<Recipe, TypeError> {
     }
     Ok(recipe)
 }
+
+/// The symbol of the routine that a signature names.
+pub fn symbol(declared: &Signature) -> String {
+    match declared.symbol().unwrap_or_default() {
+        name if Some(name) == declared.name() && !name.ends_with('_') => name.to_ascii_lowercase() + "_",
+        symbol => symbol.into(),
+    }
+}

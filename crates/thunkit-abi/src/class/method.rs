@@ -121,7 +121,8 @@ impl Method {
     pub(super) fn complete(&mut self, own: &Type, lineage: &Lineage) -> Result<(), TypeError> {
         ensure!(!self.name().is_empty(), "the method `{}` has no name", self.signature);
         let is_own = |ty: &Type| matches!(ty.kind(), Kind::Opaque(name) if **name == *lineage.0[0].0);
-        self.signature.replace_types(|ty| Ok::<_, TypeError>(is_own(ty).then(|| own.clone())))?;
+        self.signature =
+            self.signature.clone().with_types(|ty| Ok::<_, TypeError>(is_own(ty).then(|| own.clone())))?;
         if self.result_class.as_ref().and_then(|it| it.0.first()).is_some_and(|it| it.0 == lineage.0[0].0) {
             self.result_class = Some(lineage.clone());
         }

@@ -1,12 +1,10 @@
 //! Attributes, in gcc's spelling, C23's and Microsoft's. Those that change layout or passing are kept.
 
-use std::sync::Arc;
-
 use super::error::{Fault, Span};
 use super::parser::{At, Parsed, Parser};
 use super::token::{Keyword, Tok};
 use crate::Convention;
-use crate::types::{Basic, Kind, Signature, Type};
+use crate::types::{Basic, Kind, Type};
 
 /// What has been said about one declaration, besides its type.
 #[derive(Clone, Copy, Default)]
@@ -224,8 +222,7 @@ impl Parser<'_> {
         let Some(convention) = found.convention else { return Ok(ty) };
         let Kind::Function(signature) = ty.pointee().unwrap_or(&ty).kind() else { return Ok(ty) };
         found.convention = None;
-        let function =
-            Signature::clone(Arc::as_ref(signature)).with_convention(convention).and_then(Type::function);
+        let function = signature.clone().with_convention(convention).and_then(Type::function);
         if ty.pointee().is_some() { function.and_then(|it| it.pointer(self.target)) } else { function }
             .at(self.span())
     }

@@ -56,7 +56,7 @@ enum Meaning {
 struct Function {
     name: Arc<str>,
     symbol: Option<Arc<str>>,
-    signature: Arc<Signature>,
+    signature: Signature,
     /// Where its name is.
     span: Span,
 }
@@ -190,7 +190,7 @@ impl Declarations {
         let mut earlier = declared.clone().skip(1);
         // A rename holds for later declarations too.
         let symbol = declared.find_map(|function| function.symbol.clone());
-        let signature = Signature::clone(&function.signature).with_name(function.name.clone(), symbol);
+        let signature = function.signature.clone().with_name(function.name.clone(), symbol);
         let signature = self.completed(signature, function.span)?;
         match earlier.find(|other| conflicts(&other.signature, &signature)) {
             Some(other) => {
@@ -210,7 +210,7 @@ impl Declarations {
         let Some(first) = functions.first() else {
             let last = self.scope.last_declared.as_ref().map(|ty| ty.pointee().unwrap_or(ty).kind());
             if let Some(Kind::Function(signature)) = last {
-                return self.completed(Signature::clone(signature), Span::new(0, 0));
+                return self.completed(signature.clone(), Span::new(0, 0));
             }
             let help = "write a prototype, such as `double cos(double x);`, or read the header (`--header`) and give a name";
             return Err(ParseError::new("the text declares no function".into(), Some(help.into())));
@@ -227,13 +227,12 @@ impl Declarations {
     }
 
     /// A type may have been defined after it was used.
-    fn completed(&self, mut signature: Signature, span: Span) -> Result<Signature, ParseError> {
+    fn completed(&self, signature: Signature, span: Span) -> Result<Signature, ParseError> {
         let resolve = |ty: &Type| {
             let resolved = self.scope.resolve(ty);
             self.scope.require_known(resolved.as_ref().unwrap_or(ty), self.target, span).map(|()| resolved)
         };
-        signature.replace_types(resolve).map_err(|fault| self.source.explain(&fault))?;
-        Ok(signature)
+        signature.with_types(resolve).map_err(|fault| self.source.explain(&fault))
     }
 
     fn no_function(&self, name: &str) -> ParseError {

@@ -2,6 +2,7 @@
 
 mod display;
 mod layout;
+mod parameter;
 mod record;
 mod signature;
 mod target;
@@ -9,8 +10,9 @@ mod ty;
 
 use std::fmt;
 
+pub use parameter::{Flow, Length, Mode, Parameter};
 pub use record::{Bits, Field, Record, RecordBuilder};
-pub use signature::{Flow, Length, Mode, Parameter, Signature};
+pub use signature::{Notes, Signature};
 pub use target::{Basic, Target};
 pub use ty::{Character, Enumerator, Float, Kind, Type};
 

@@ -65,7 +65,7 @@ pub enum Kind {
     /// A struct or a union.
     Record(Arc<Record>),
     /// A function, which can only be pointed to.
-    Function(Arc<Signature>),
+    Function(Signature),
     /// `va_list`.
     VaList(Convention),
     /// A type of which only this name is known, so that it too can only be pointed to.
@@ -150,7 +150,7 @@ impl Type {
     pub fn function(signature: Signature) -> Result<Self, TypeError> {
         let parts = signature.parameters().iter().map(|parameter| &parameter.ty).chain([signature.result()]);
         let depth = parts.map(|ty| ty.depth).max().unwrap_or(0);
-        Self::new(Kind::Function(signature.into()), 0, 1).over(depth, 0)
+        Self::new(Kind::Function(signature), 0, 1).over(depth, 0)
     }
 
     /// An enum that is held in this integer type.

@@ -56,15 +56,15 @@ unsafe extern "C-unwind" fn thunkit_virtual_call(
     arguments: *const *const c_void,
 ) {
     // SAFETY: the caller answers for all of them.
-    unsafe { thunkit_member_call(method.caller(), method.pointer(), object, result, arguments) }
+    unsafe { thunkit_member_call(method.caller(), method.member_pointer(), object, result, arguments) }
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn thunkit_virtual_free(_: Option<Box<Virtual>>) {}
 
 #[unsafe(no_mangle)]
-extern "C" fn thunkit_virtual_pointer(method: Option<&Virtual>) -> Option<&MemberPointer> {
-    method.map(Virtual::pointer)
+extern "C" fn thunkit_virtual_member_pointer(method: Option<&Virtual>) -> Option<&MemberPointer> {
+    method.map(Virtual::member_pointer)
 }
 
 #[unsafe(no_mangle)]

@@ -120,7 +120,7 @@ int main(int, char **arguments) {
   Table("Make and free, ns", {"thunkit", "libffi"}).add("an adapter of a known plan, or a closure", making);
 
   thunkit_signature *signature = thunkit_signature_parse(THREE);
-  caller = thunkit_caller_new(signature), chain = thunkit_callback_function(thunkit_callback_with_tail_calls(signature, count_down, nullptr));
+  caller = thunkit_caller_new(signature), chain = thunkit_callback_function(thunkit_callback_new_with_tail_calls(signature, count_down, nullptr));
   auto step = race({[](long count) { REQUIRE(((decltype(&three))chain)(count, 0, 0) == 1); },
                     calls<99>((decltype(&three))libffi_adapter(FFI_DEFAULT_ABI), 15)});
   Table("Tail call from a handler, ns", {"thunkit", "a libffi closure and `ffi_call`, which take stack"}).add("one step", step);

@@ -31,7 +31,7 @@ template <class R, class... A> struct Case {
     auto closure = (ffi_closure *)peer.closure_alloc(sizeof(ffi_closure), &code);
     REQUIRE(peer.prep_closure_loc(closure, peer.prepare(sizeof...(A), type_of<R>(), types), handler<I...>, &factor, code) == FFI_OK);
     auto bind = [&](auto function, thunkit_position position) {
-      return thunkit_closure_function(thunkit_bind(thunkit_signature_parse(text), (thunkit_function)function, &factor, position));
+      return thunkit_closure_function(thunkit_closure_new(thunkit_signature_parse(text), (thunkit_function)function, &factor, position));
     };
     auto calls = []<int Site>(auto function) -> Loop {
       return [=](long count) {

@@ -112,7 +112,7 @@ static void a_million_thunks(Table &table) {
   auto first = (thunkit_function) + [](int first, int) { return first; };
   Crowd theirs = closures_of(*peer), drop_in = closures_of(*ours), none = {NONE, NONE, NONE};
   Crowd callbacks = crowd([&] { return callback(signature, Add::handler); });
-  Crowd bound = crowd([&] { return thunkit_closure_function(thunkit_bind(signature, (thunkit_function)Add::callee, nullptr, THUNKIT_CONTEXT_LAST)); });
+  Crowd bound = crowd([&] { return thunkit_closure_function(thunkit_closure_new(signature, (thunkit_function)Add::callee, nullptr, THUNKIT_CONTEXT_LAST)); });
   Crowd adapters = crowd([&, plan = thunkit_plan_new(swapping)] { return thunkit_adapter_function(thunkit_adapter_new(plan, first)); });
   for (auto [kind, c, other] : {std::tuple{"Callback", callbacks, drop_in}, {"Closure", bound, none}, {"Adapter", adapters, none}}) {
     report(table, kind, "make a million", {NONE, c.making, other.making, theirs.making});

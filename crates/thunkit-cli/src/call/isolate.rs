@@ -97,7 +97,7 @@ fn passed(
             values.push(vec![0; word]);
             length.write(&recipe.target.parameters()[index].ty, &mut values[index])?;
         }
-        recipe.target.with_name(declared.name().unwrap_or_default(), Some(routine(declared).into()))
+        recipe.target.with_name(declared.name().unwrap_or_default(), Some(fortran::symbol(declared).into()))
     } else if declared.is_variadic() {
         declared
             .with_variadic_arguments(given[declared.parameters().len()..].iter().map(|it| it.ty.clone()))?
@@ -116,14 +116,6 @@ fn passed(
         }
     }
     Ok((callee, values))
-}
-
-/// The symbol that [`thunkit::fortran::routine`] looks up.
-fn routine(declared: &Signature) -> String {
-    match declared.symbol().unwrap_or_default() {
-        name if Some(name) == declared.name() && !name.ends_with('_') => name.to_ascii_lowercase() + "_",
-        symbol => symbol.into(),
-    }
 }
 
 impl Space for Library {

@@ -11,6 +11,7 @@ mod fortran;
 mod install;
 mod lazy;
 mod link;
+mod manual;
 mod nested;
 mod object;
 mod remote;

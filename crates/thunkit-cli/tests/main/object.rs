@@ -80,28 +80,9 @@ fn windows_hierarchies_agree_with_clang_in_microsofts_abi() {
     check_hierarchies("clang-19", true);
 }
 
-/// The first block of a language in a page of the manual.
-fn block_of(page: &str, language: &str) -> String {
-    let text = fs::read_to_string(source("../../docs").join(page)).unwrap();
-    text.split_once(&format!("```{language}\n")).unwrap().1.split_once("```").unwrap().0.into()
-}
-
 #[test]
-fn the_manuals_examples_print_what_they_say() {
-    let folder = scratch("manual-of-objects");
-    for (page, printed) in [("objects.md", "42"), ("tail-calls.md", "500000500000")] {
-        let code = block_of(page, "c");
-        assert!(code.contains(&format!("/* {printed} */")));
-        fs::write(folder.join("example.c"), code).unwrap();
-        let mut build = compiler("cc");
-        build
-            .args(["-Wall", "-Werror", "example.c", "-lthunkit", "-o", "example"])
-            .current_dir(&folder)
-            .succeeds();
-        assert_eq!(program(folder.join("example")).succeeds().trim_end(), printed);
-    }
-
-    let console = block_of("objects.md", "console");
+fn the_manuals_picture_is_the_commands() {
+    let console = crate::manual::first_block("objects.md", "console");
     let (command, shown) = console.split_once("…\n").unwrap();
     let output = explain("x86_64-linux", &[command.split('\'').nth(1).unwrap()]);
     assert!(output.trim_end().ends_with(shown.trim_end()), "{output}");

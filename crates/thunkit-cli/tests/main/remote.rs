@@ -39,7 +39,7 @@ fn a_plugin_that_needs_its_hosts_symbols_is_its_own_helper() {
         int got = 0;\nthunkit_remote *libc = thunkit_remote_open(\"c\", 0);\n\
         thunkit_remote_function *function = thunkit_remote_function_parse(libc, \"int abs(int)\");\n\
         thunkit_remote_call(function, &got, (void *[]){&wanted});\n\
-        return thunkit_remote_function_free(function), thunkit_remote_close(libc), got;\n}";
+        return thunkit_remote_function_free(function), thunkit_remote_free(libc), got;\n}";
     let host = "#include <dlfcn.h>\n#include <stdio.h>\nint wanted = -7;\nint main(void) {\n\
         printf(\"%d\", ((int (*)(void))dlsym(dlopen(\"./plugin.so\", RTLD_NOW), \"run\"))());\n}";
     build(&folder, plugin, "-shared -fPIC -l:libthunkit.a -o plugin.so");
@@ -146,7 +146,7 @@ fn a_helper_runs_the_librarys_destructors_in_order_and_not_the_programs() {
           thunkit_remote_call(leave, 0, (void *[]){&status});
           puts(thunkit_error_message()), fflush(stdout);
           thunkit_remote_restart(top);
-          thunkit_remote_function_free(leave), thunkit_remote_close(top);
+          thunkit_remote_function_free(leave), thunkit_remote_free(top);
         }"#;
     for library in ["-lthunkit", "-l:libthunkit.a"] {
         build(&folder, &(says("program") + main), &format!("{library} -o main"));

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use crate::callback::lends_text;
 use crate::{Error, RawHandler, Signature, Type, Value, ValueError};
 
-pub(super) type Closure = Arc<dyn Fn(&mut Call<'_>) + Send + Sync>;
+pub(super) type Closure = Arc<dyn Fn(&mut Invocation<'_>) + Send + Sync>;
 
 /// For before the target, after it, and an exception.
 #[derive(Clone)]
@@ -37,7 +37,7 @@ impl Hooks {
             // SAFETY: the array starts with a pointer for each of the target's parameters.
             let arguments = unsafe { slice::from_raw_parts(arguments, signature.parameters().len()) };
             if let Some(closure) = &closures[WHICH] {
-                closure(&mut Call { signature, result, arguments });
+                closure(&mut Invocation { signature, result, arguments });
             }
         }
         match self {
@@ -56,13 +56,13 @@ impl Hooks {
 
 /// One call of an adapter's target, as a hook sees it.
 #[derive(Debug)]
-pub struct Call<'a> {
+pub struct Invocation<'a> {
     signature: &'a Signature,
     result: Option<NonNull<u8>>,
     arguments: &'a [*mut u8],
 }
 
-impl Call<'_> {
+impl Invocation<'_> {
     /// The target's signature.
     pub fn signature(&self) -> &Signature {
         self.signature

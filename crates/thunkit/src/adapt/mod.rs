@@ -54,7 +54,11 @@ mod hooks;
 mod plan;
 mod recipe;
 
-pub use hooks::Call;
+pub use hooks::Invocation;
 pub use plan::{Adapter, Plan};
 pub use recipe::Recipe;
 pub use thunkit_abi::adapt::{Calling, Null};
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../../docs/adapters.md")]
+struct Manual;

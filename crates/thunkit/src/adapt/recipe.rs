@@ -8,7 +8,7 @@ use std::sync::Arc;
 use thunkit_abi::adapt::{self, Feed};
 
 use super::hooks::Hooks;
-use super::{Call, Calling, Null, Plan};
+use super::{Calling, Invocation, Null, Plan};
 use crate::{Error, RawHandler, Signature, Value};
 
 /// What an adapter is to do. Parameters are counted from 0, and nothing is checked until [`Self::plan`].
@@ -87,17 +87,17 @@ impl Recipe {
     }
 
     /// Runs a hook when the target's arguments are made. A panic in any hook ends the process.
-    pub fn before(self, hook: impl Fn(&mut Call<'_>) + Send + Sync + 'static) -> Self {
+    pub fn before(self, hook: impl Fn(&mut Invocation<'_>) + Send + Sync + 'static) -> Self {
         self.hook(0, Arc::new(hook))
     }
 
     /// Runs a hook when the target has returned. It sees the target's own result, and its arguments.
-    pub fn after(self, hook: impl Fn(&mut Call<'_>) + Send + Sync + 'static) -> Self {
+    pub fn after(self, hook: impl Fn(&mut Invocation<'_>) + Send + Sync + 'static) -> Self {
         self.hook(1, Arc::new(hook))
     }
 
     /// Runs a hook when an exception leaves the target.
-    pub fn on_unwind(self, hook: impl Fn(&mut Call<'_>) + Send + Sync + 'static) -> Self {
+    pub fn on_unwind(self, hook: impl Fn(&mut Invocation<'_>) + Send + Sync + 'static) -> Self {
         self.hook(2, Arc::new(hook))
     }
 
@@ -110,7 +110,7 @@ impl Recipe {
     ///
     /// Each gets the target's signature, and the addresses of the result and of the arguments. Only the
     /// second has a result. The first two may throw.
-    pub fn raw_hooks(mut self, handlers: [Option<RawHandler>; 3], data: *mut c_void) -> Self {
+    pub fn handlers(mut self, handlers: [Option<RawHandler>; 3], data: *mut c_void) -> Self {
         self.hooks = Hooks::Raw(handlers, data);
         self
     }

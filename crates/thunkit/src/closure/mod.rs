@@ -115,3 +115,7 @@ pub use handle::{Closure, Scoped, bare, leak};
 pub use pointer::{SafePointer, UnsafePointer};
 pub use scope::{Scope, scope};
 pub use wide::{Environment, Wide};
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../../docs/closures.md")]
+struct Manual;

@@ -102,3 +102,7 @@ pub use wide::{Delayed, Evaluate};
 
 #[doc(inline)]
 pub use crate::__lazy_name as name;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../../docs/lazy.md")]
+struct Manual;

@@ -31,7 +31,7 @@ pub(super) fn bridge(
     }
     let bridge = Bridge { from: from.clone(), to: MethodCaller::lowered_as(to.clone(), method)?, target };
     // SAFETY: the data is a `Bridge`. Whoever calls the function answers for the target.
-    Callback::owning(bridge, |data| unsafe { Callback::from_raw(from.signature.clone(), cross, data) })
+    Callback::owning(bridge, |data| unsafe { Callback::from_handler(from.signature.clone(), cross, data) })
 }
 
 unsafe extern "C-unwind" fn cross(

@@ -112,7 +112,7 @@ impl MethodCaller {
             )));
         }
         if object.is_null() {
-            return Err(Error::Symbol(format!("the object for `{method}` is null")));
+            return Err(Error::Argument(format!("the object for `{method}` is null")));
         }
         // SAFETY: as the caller promises.
         let (function, this) = unsafe { member.resolve(object) };
@@ -182,7 +182,7 @@ impl Virtual {
     }
 
     /// The pointer to it.
-    pub fn pointer(&self) -> &MemberPointer {
+    pub fn member_pointer(&self) -> &MemberPointer {
         &self.pointer
     }
 

@@ -52,7 +52,7 @@ impl DefinitionBuilder {
 
     fn add(mut self, name: &str, function: *const c_void, form: Form) -> Result<Self, Error> {
         if function.is_null() {
-            return Err(Error::Symbol(format!("the address of the function for `{name}` is null")));
+            return Err(Error::Argument(format!("the address of the function for `{name}` is null")));
         }
         let members = self.class.members(name)?;
         for member in &members {
@@ -119,13 +119,13 @@ impl DefinitionBuilder {
         self.callback(name, |signature| Callback::new(signature, closure))
     }
 
-    /// Gives a method a handler, as [`Callback::from_raw`] takes. It may throw.
+    /// Gives a method a handler, as [`Callback::from_handler`] takes. It may throw.
     ///
     /// # Safety
     /// It is sound to call the handler so, from whichever threads call the method.
     pub unsafe fn handler(self, name: &str, handler: RawHandler, data: *mut c_void) -> Result<Self, Error> {
         // SAFETY: as the caller promises.
-        self.callback(name, |signature| unsafe { Callback::from_raw(signature, handler, data) })
+        self.callback(name, |signature| unsafe { Callback::from_handler(signature, handler, data) })
     }
 
     /// Sets what runs, once, when an object is destroyed.

@@ -75,7 +75,7 @@ impl MemberPointer {
             _ if is_virtual => {
                 Ok(Self { function: ptr::null(), entry: first / size_of::<usize>(), adjustment })
             }
-            0 => Err(Error::Symbol("the pointer to a member function is null".into())),
+            0 => Err(Error::Argument("the pointer to a member function is null".into())),
             _ => Ok(Self::to_function(ptr::with_exposed_provenance(first), adjustment)),
         }
     }

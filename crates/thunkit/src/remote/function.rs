@@ -83,12 +83,12 @@ impl Function {
     fn bind(&self, session: &Arc<Session>, lane: &Lane) -> Result<u64, Error> {
         let Bound { crossing, remote, address, .. } = &*self.0;
         let [address] = match (address, remote.symbol()) {
-            (Some(0), _) => return Err(Error::Symbol(format!("the address of `{remote}` is null"))),
+            (Some(0), _) => return Err(Error::Argument(format!("the address of `{remote}` is null"))),
             (&Some(handle), _) => [session.handles.require(handle)?],
             (_, Some(name)) => {
                 session.ask(lane, &crossing.what, Outgoing::new(wire::SYMBOL, &[], name.as_bytes()))?
             }
-            _ => return Err(Error::Symbol(format!("`{remote}` has no name to look up"))),
+            _ => return Err(Error::Argument(format!("`{remote}` has no name to look up"))),
         };
         let [key] =
             session.ask(lane, &crossing.what, Outgoing::new(wire::BIND, &[address], &crossing.plan))?;

@@ -169,7 +169,7 @@ impl Callback {
         }
         // SAFETY: a `"C"` function can be called as `"C-unwind"`, and this one suits its data.
         Self::owning(handler, |data| unsafe {
-            Self::from_raw_with_tail_calls(
+            Self::from_handler_with_tail_calls(
                 signature,
                 std::mem::transmute::<*const (), RawTailHandler>(enter::<F> as *const ()),
                 data,
@@ -177,11 +177,11 @@ impl Callback {
         })
     }
 
-    /// [`Self::from_raw`], whose handler may name a tail call in place of storing a result.
+    /// [`Self::from_handler`], whose handler may name a tail call in place of storing a result.
     ///
     /// # Safety
     /// As for that.
-    pub unsafe fn from_raw_with_tail_calls(
+    pub unsafe fn from_handler_with_tail_calls(
         signature: Signature,
         handler: RawTailHandler,
         data: *mut c_void,

@@ -223,7 +223,7 @@ fn counters_follow_compiling_and_freezing() {
         engine::freeze();
         (0..600).for_each(|number| assert_eq!(unsafe { labs.call(&[(-number).into()]) }, Ok(number.into())));
         assert!(abs.compile() && !labs.compile());
-        assert_eq!((counts(), engine::reserve_slots(1)), ((2, 1, 1), Err(Error::Exhausted)));
+        assert_eq!((counts(), engine::reserve_callback_slots(1)), ((2, 1, 1), Err(Error::Exhausted)));
     });
     assert!(output.status.success(), "{output:?}");
 }

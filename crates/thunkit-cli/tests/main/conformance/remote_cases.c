@@ -132,6 +132,6 @@ int main(int argc, char **argv) {
     }
     printf("agreed\n");
   }
-  thunkit_remote_close(remote);
+  thunkit_remote_free(remote);
 }
 #endif

@@ -106,9 +106,9 @@ struct Comparison {
     thunkit_virtual *from_whole = thunkit_virtual_new(whole, Joined(part.path, probe.name).text);
     CHECK(method && from_whole && is_same_call());
     const thunkit_method_caller *caller = thunkit_virtual_caller(method);
-    probe.call_by_thunkit(caller, thunkit_virtual_pointer(method), theirs);
+    probe.call_by_thunkit(caller, thunkit_virtual_member_pointer(method), theirs);
     CHECK(is_same_call());
-    probe.call_by_thunkit(caller, thunkit_virtual_pointer(from_whole), model);
+    probe.call_by_thunkit(caller, thunkit_virtual_member_pointer(from_whole), model);
     CHECK(is_same_call());
     thunkit_member_pointer read;
     CHECK(thunkit_member_pointer_read(classes[part.kind], own, probe.pointer_size, &read));
@@ -121,7 +121,7 @@ struct Comparison {
     // The compiler calls thunkit's object, and thunkit does through the table of offsets.
     probe.call(ours + offset(part), own);
     CHECK(agrees(expected, model, ours) && seen.self == ours);
-    const thunkit_member_pointer *pointer = thunkit_virtual_pointer(method);
+    const thunkit_member_pointer *pointer = thunkit_virtual_member_pointer(method);
     if (pointer->adjustment == 0) {
       size_t length;
       const thunkit_offset_entry *table = thunkit_definition_offset_table(definition, part.path, &length);

@@ -56,7 +56,7 @@ impl Parts<'_> {
             return Err(refuse("nothing virtual, so its objects do not know their types"));
         }
         if object.is_null() {
-            return Err(Error::Symbol(format!("the pointer to `{}` is null", class.name())));
+            return Err(Error::Argument(format!("the pointer to `{}` is null", class.name())));
         }
         // SAFETY: as the caller promises.
         unsafe {

@@ -48,6 +48,6 @@ static void name_and_maybe_throw(const thunkit_signature *, void *, void **argum
 
 TEST(exceptions_pass_through_tail_calls) {
   auto caller = thunkit_caller_new(thunkit_signature_parse("struct large { int numbers[5000]; }; void f(struct large)"));
-  auto callback = thunkit_callback_with_tail_calls(thunkit_signature_parse("void f(int)"), name_and_maybe_throw, caller);
+  auto callback = thunkit_callback_new_with_tail_calls(thunkit_signature_parse("void f(int)"), name_and_maybe_throw, caller);
   throws_without_leaking((void (*)(int))thunkit_callback_function(callback));
 }

@@ -76,7 +76,7 @@ TEST(a_backtrace_is_whole_from_every_instruction_of_a_frame) {
   CHECK(step_other(callback(second)) == 6);
   CHECK(step_triple(callback("struct triple { int a, b, c; } f(int)")) == 6);
   thunkit_closure *bound =
-      thunkit_bind(thunkit_signature_parse(second), (thunkit_function)other_with_context, NULL, THUNKIT_CONTEXT_LAST);
+      thunkit_closure_new(thunkit_signature_parse(second), (thunkit_function)other_with_context, NULL, THUNKIT_CONTEXT_LAST);
   CHECK(step_other((void *)thunkit_closure_function(bound)) == 6);
   CHECK(step_other((void *)finish(recipe_of(first, second), (void *)plain, false)) == 6);
   CHECK(step_plain((void *)finish(recipe_of(second, first), (void *)other, false)) == 6);

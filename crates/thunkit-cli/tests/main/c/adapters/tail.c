@@ -1,7 +1,7 @@
 #include "shorthand.h"
 
 static thunkit_function callback_of(const char *text, thunkit_tail_handler *handler, void *data) {
-  return thunkit_callback_function(thunkit_callback_with_tail_calls(thunkit_signature_parse(text), handler, data));
+  return thunkit_callback_function(thunkit_callback_new_with_tail_calls(thunkit_signature_parse(text), handler, data));
 }
 
 static thunkit_caller *caller_of(const char *text) { return thunkit_caller_new(thunkit_signature_parse(text)); }

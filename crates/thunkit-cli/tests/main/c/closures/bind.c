@@ -24,8 +24,8 @@ static long seven = 7;
     thunkit_signature *signature = thunkit_signature_parse(EXPANDED_TEXT(TYPES convention result f parameters)); \
     thunkit_wide wide = {(thunkit_function)name##_plain, NULL};                                                \
     thunkit_closure *closures[] = {                                                                            \
-        thunkit_bind(signature, (thunkit_function)name##_first, &seven, THUNKIT_CONTEXT_FIRST),                \
-        thunkit_bind(signature, (thunkit_function)name##_last, &seven, THUNKIT_CONTEXT_LAST),                  \
+        thunkit_closure_new(signature, (thunkit_function)name##_first, &seven, THUNKIT_CONTEXT_FIRST),                \
+        thunkit_closure_new(signature, (thunkit_function)name##_last, &seven, THUNKIT_CONTEXT_LAST),                  \
         thunkit_wide_narrow(wide),                                                                             \
         thunkit_wide_split(signature, THUNKIT_CONTEXT_FIRST),                                                  \
         thunkit_wide_split(signature, THUNKIT_CONTEXT_LAST),                                                   \
@@ -73,7 +73,7 @@ TEST(a_bound_function_frees_its_own_closure) {
   HOT {
     thunkit_signature *signature = thunkit_signature_parse(lap % 2 ? "long f(long, long, long, long, long, long)"
                                                                    : "long f([copy] int, long, long, long, long, long)");
-    thunkit_closure *own = thunkit_bind(signature, (thunkit_function)free_own_closure, &own, THUNKIT_CONTEXT_FIRST);
+    thunkit_closure *own = thunkit_closure_new(signature, (thunkit_function)free_own_closure, &own, THUNKIT_CONTEXT_FIRST);
     thunkit_signature_free(signature);
     CHECK(((long (*)(FIVE, long))thunkit_closure_function(own))(1, 2, 3, 4, 5, 6) == 12351);
   }
@@ -81,15 +81,15 @@ TEST(a_bound_function_frees_its_own_closure) {
 
 TEST(what_cannot_be_bound_is_refused) {
   thunkit_signature *variadic = thunkit_signature_parse("int f(int, ...)"), *plain = thunkit_signature_parse("void f(void)");
-  CHECK(!thunkit_bind(variadic, abort, NULL, THUNKIT_CONTEXT_LAST) && strstr(thunkit_error_message(), "variadic"));
-  CHECK(!thunkit_bind(plain, abort, NULL, (thunkit_position)2) && strstr(thunkit_error_message(), "thunkit_position"));
-  CHECK(!thunkit_bind(plain, NULL, NULL, THUNKIT_CONTEXT_LAST) && strstr(thunkit_error_message(), "`function`"));
+  CHECK(!thunkit_closure_new(variadic, abort, NULL, THUNKIT_CONTEXT_LAST) && strstr(thunkit_error_message(), "variadic"));
+  CHECK(!thunkit_closure_new(plain, abort, NULL, (thunkit_position)2) && strstr(thunkit_error_message(), "thunkit_position"));
+  CHECK(!thunkit_closure_new(plain, NULL, NULL, THUNKIT_CONTEXT_LAST) && strstr(thunkit_error_message(), "`function`"));
 }
 
 TEST(reserved_closures_need_no_system_call) {
   thunkit_wide wide = {(thunkit_function)one_plain, &wide};
-  CHECK(thunkit_reserve_closure_slots(3000));
+  CHECK(thunkit_reserve_slots(3000));
   thunkit_freeze();
-  CHECK(thunkit_bind(thunkit_signature_parse("long f(long, long, long, long, long, long)"), abort, NULL, THUNKIT_CONTEXT_FIRST));
+  CHECK(thunkit_closure_new(thunkit_signature_parse("long f(long, long, long, long, long, long)"), abort, NULL, THUNKIT_CONTEXT_FIRST));
   for (int i = 0; i < 3000; i++) CHECK(((long (*)(int))thunkit_closure_function(thunkit_wide_narrow(wide)))(i) == 7 * i);
 }

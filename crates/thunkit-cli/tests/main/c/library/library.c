@@ -30,7 +30,7 @@ TEST(from_a_prototype_to_a_result) {
   double x = 3, y = 4, result;
   HOT thunkit_call(caller, hypot, &result, (void *[]){&x, &y}), CHECK(result == 5);
   CHECK(thunkit_call_checked(caller, hypot, &result, VALUES(INT(5), REAL(12)), NULL) && result == 13);
-  thunkit_caller_free(caller), thunkit_signature_free(signature), thunkit_library_close(library);
+  thunkit_caller_free(caller), thunkit_signature_free(signature), thunkit_library_free(library);
   CHECK(strchr(thunkit_version(), '.'));
 }
 
@@ -61,7 +61,7 @@ static double weigh(struct built value) { return value.tag + value.mode + value.
 TEST(types_are_built_and_asked_about) {
   thunkit_type *character = thunkit_type_parse("char"), *integer = thunkit_type_parse("int"), *real = thunkit_type_parse("double");
   thunkit_type *pair = thunkit_type_array(real, 2);
-  thunkit_member members[] = {{.name = "tag", .type = character}, {.name = "mode", .type = integer, .is_bit_field = true, .bit_width = 5}, {.name = "pair", .type = pair}};
+  thunkit_field_description members[] = {{.name = "tag", .type = character}, {.name = "mode", .type = integer, .is_bit_field = true, .bit_width = 5}, {.name = "pair", .type = pair}};
   thunkit_type *built = thunkit_type_record(&(thunkit_record){.members = members, .count = 3, .is_packed = true, .alignment = 4});
   thunkit_type_free(character), thunkit_type_free(pair);
   CHECK(thunkit_type_size(built) == sizeof(struct built) && thunkit_type_alignment(built) == 4);
@@ -175,7 +175,7 @@ static void work_in_a_strict_sandbox(void) {
   thunkit_caller *caller = thunkit_caller_new(known);
   bool is_compiled = thunkit_caller_compile(caller);
   CHECK(is_compiled == (strcmp(getenv("THUNKIT_JIT"), "off") && !is_hardened) && thunkit_read_counters().compiled == is_compiled);
-  CHECK(thunkit_reserve_slots(3000));
+  CHECK(thunkit_reserve_callback_slots(3000));
   /* The C library's allocator must not ask for memory either. */
   mallopt(M_TRIM_THRESHOLD, 1 << 30), mallopt(M_MMAP_MAX, 0);
   void *volatile room = malloc(8 << 20);

@@ -81,7 +81,7 @@ TEST(narrowed_functions_call_back_and_survive_a_crash) {
   CHECK(parse("12") == 12 && thunkit_remote_fate(libc, NULL) == THUNKIT_FATE_RUNNING);
   CHECK(parse(NULL) == -1 && thunkit_remote_fate(libc, &signal) == THUNKIT_FATE_SIGNAL && signal == SIGSEGV);
   CHECK(thunkit_remote_process_id(libc) == 0 && thunkit_remote_restart(libc));
-  thunkit_remote_close(libc);
+  thunkit_remote_free(libc);
   HOT CHECK(parse("34") == 34);
   for (int at = 0; at < 700; at++) numbers[at] = at * 37 % 700;
   sort(numbers, 700, sizeof *numbers, (int (*)(const void *, const void *))compare);
@@ -100,14 +100,14 @@ TEST(options_and_mistakes_are_checked) {
   thunkit_remote_function *pause = PARSE("int pause(void)");
   CHECK(thunkit_remote_set_timeout(libc, 0.02) && !thunkit_remote_call(pause, NULL, NULL) && SAYS("`pause` timed out"));
   CHECK(thunkit_remote_fate(libc, NULL) == THUNKIT_FATE_TIMEOUT);
-  thunkit_remote_function_free(pause), thunkit_remote_close(libc);
+  thunkit_remote_function_free(pause), thunkit_remote_free(libc);
   CHECK(wait(NULL) == -1 && errno == ECHILD);
 }
 
 static void use_the_parents(void) {
   CHECK(!PARSE("int abs(int)") && SAYS("parent process's"));
   CHECK(thunkit_remote_restart(libc) && remote_pid() == thunkit_remote_process_id(libc));
-  thunkit_remote_close(libc);
+  thunkit_remote_free(libc);
 }
 
 TEST(a_fork_and_closed_streams_leave_the_channel_alone) {
