@@ -10,6 +10,7 @@ static PROGRAM: LazyLock<PathBuf> = LazyLock::new(|| c_test_program("closures", 
 crate::c_tests! {
     PROGRAM:
     a_context_is_added_first_or_last_to_any_signature,
+    each_slot_of_a_block_reads_its_own_cell,
     a_bound_function_frees_its_own_closure,
     what_cannot_be_bound_is_refused,
     reserved_closures_need_no_system_call,

@@ -50,9 +50,10 @@ macro_rules! pool {
                 ".p2align 12",
                 "2: .set .Lthunkit_context, {len} + 8",
                 ".rept {len} / {slot_size}",
-                "endbr64",
+                "3: endbr64",
                 $($line,)*
-                ".balign {slot_size}, 0xcc",
+                // This does not assemble if the slot is too long.
+                ".org 3b + {slot_size}, 0xcc",
                 ".set .Lthunkit_context, .Lthunkit_context + {cell_size}",
                 ".endr",
                 len = const TABLE_LEN,
@@ -72,6 +73,21 @@ macro_rules! lending {
     };
 }
 
+/// The REX.W of [`jump`]. Only Windows needs it, and with six registers to shift a slot has no room for it.
+#[cfg(windows)]
+macro_rules! end_mark {
+    () => {
+        ".byte 0x48;"
+    };
+}
+
+#[cfg(not(windows))]
+macro_rules! end_mark {
+    () => {
+        ""
+    };
+}
+
 macro_rules! passing {
     ($($register:ident)*) => {
         [$(passing!("", stringify!($register))),*]
@@ -83,7 +99,7 @@ macro_rules! passing {
         pool!(
             32,
             concat!($before, $operation, $register, ", [rip + 2b + .Lthunkit_context + 8]"),
-            ".byte 0x48; jmp [rip + 2b + .Lthunkit_context + 16]"
+            concat!(end_mark!(), "jmp [rip + 2b + .Lthunkit_context + 16]")
         )
     };
 }

@@ -64,6 +64,24 @@ TEST(a_context_is_added_first_or_last_to_any_signature) {
   nine(), win_two(), win_five();
 }
 
+TEST(each_slot_of_a_block_reads_its_own_cell) {
+  enum { COUNT = 5000 };
+  static long contexts[COUNT];
+  static thunkit_function firsts[COUNT], lasts[COUNT], after_six[COUNT];
+  thunkit_signature *short_one = thunkit_signature_parse("long f(int)");
+  thunkit_signature *long_one = thunkit_signature_parse("long f(long, long, long, long, long, long)");
+  for (int i = 0; i < COUNT; i++) {
+    contexts[i] = i;
+    firsts[i] = thunkit_closure_function(thunkit_bind(short_one, (thunkit_function)one_first, &contexts[i], THUNKIT_CONTEXT_FIRST));
+    lasts[i] = thunkit_closure_function(thunkit_bind(short_one, (thunkit_function)one_last, &contexts[i], THUNKIT_CONTEXT_LAST));
+    after_six[i] = thunkit_closure_function(thunkit_bind(long_one, (thunkit_function)six_last, &contexts[i], THUNKIT_CONTEXT_LAST));
+  }
+  for (int i = 0; i < COUNT; i++) {
+    CHECK(((long (*)(int))firsts[i])(3) == 3 * i && ((long (*)(int))lasts[i])(3) == 3 * i);
+    CHECK(((long (*)(FIVE, long))after_six[i])(0, 0, 0, 0, 3, 1) == 3 * i + 1);
+  }
+}
+
 static long free_own_closure(thunkit_closure **own, FIVE, long f) {
   thunkit_closure_free(*own);
   return DIGITS + f;
