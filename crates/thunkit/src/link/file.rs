@@ -101,6 +101,16 @@ pub fn copy_prefix(path: &Path) -> OsString {
     format!(".{}.thunkit-", &name.chars().take(40).collect::<String>()).into()
 }
 
+/// Where the kernel does the copying, `io::copy` gives up at a signal, with both files at the same offset.
+fn copy_rest(from: &mut File, to: &mut File) -> io::Result<()> {
+    loop {
+        match io::copy(from, to) {
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            outcome => return outcome.map(drop),
+        }
+    }
+}
+
 impl Private {
     /// It lies beside the original, so as to find the same libraries, or else in the temporary folder.
     pub fn copy(original: &mut File, path: &Path) -> Result<(Self, File), Error> {
@@ -116,7 +126,7 @@ impl Private {
             }
         };
         let made = create(path.parent().unwrap_or(path)).or_else(|_| create(&env::temp_dir()));
-        made.and_then(|(copy, mut file)| io::copy(original, &mut file).map(|_| (copy, file)))
+        made.and_then(|(copy, mut file)| copy_rest(original, &mut file).map(|()| (copy, file)))
             .map_err(|error| refusal(path, format_args!("it cannot be copied: {error}")))
     }
 

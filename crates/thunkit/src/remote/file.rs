@@ -73,6 +73,11 @@ impl SharedFile {
 
     fn allocate(&self, mode: i32, offset: u64, len: usize) -> bool {
         // SAFETY: it touches only the file.
-        unsafe { libc::fallocate64(self.file.as_raw_fd(), mode, offset as _, len as _) == 0 }
+        while unsafe { libc::fallocate64(self.file.as_raw_fd(), mode, offset as _, len as _) } != 0 {
+            if errno::errno().0 != libc::EINTR {
+                return false;
+            }
+        }
+        true
     }
 }
