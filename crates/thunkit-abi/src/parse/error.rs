@@ -4,6 +4,8 @@ use std::fmt;
 
 use super::MAX_TEXT;
 
+pub(super) const NO_MEMORY: &str = "there is no memory for declarations of this length";
+
 /// A range of bytes in a [`Source`].
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Span {
@@ -69,6 +71,7 @@ impl Source {
         if start + text.len() > MAX_TEXT {
             return Err(ParseError::new(format!("the declarations are longer than {MAX_TEXT} bytes"), None));
         }
+        self.text.try_reserve(text.len()).map_err(|_| ParseError::new(NO_MEMORY.into(), None))?;
         self.starts.extend((start != 0).then_some(start));
         self.text.push_str(text);
         Ok(start)

@@ -5,7 +5,7 @@
 
 use super::MAX_NESTING;
 use super::directive::Preprocessor;
-use super::error::{Fault, Span};
+use super::error::{Fault, NO_MEMORY, Span};
 use super::token::{Keyword, Tok, Token};
 
 pub(super) struct Lexer<'a> {
@@ -20,9 +20,12 @@ pub(super) struct Lexer<'a> {
     pub preprocessor: Preprocessor<'a>,
 }
 
+/// The most tokens that get room before they are seen. A long text may be mostly comments.
+const MOST_GUESSED: usize = 4096;
+
 /// The tokens from `start` on. The last is `Tok::End`.
 pub(super) fn tokens(text: &str, start: usize, is_pasted: bool) -> Result<Vec<Token>, Fault> {
-    let tokens = Vec::with_capacity((text.len() - start) / 4 + 8);
+    let tokens = Vec::with_capacity(((text.len() - start) / 4 + 8).min(MOST_GUESSED));
     let preprocessor = Preprocessor::default();
     let mut lexer =
         Lexer { text, at: start, is_pasted, at_line_start: true, tokens, open: vec![], preprocessor };
@@ -69,6 +72,7 @@ impl Lexer<'_> {
             }
             _ => {}
         }
+        self.tokens.try_reserve(1).map_err(|_| Fault::new(span, NO_MEMORY))?;
         self.tokens.push(Token { kind, pack: self.preprocessor.pack, span, partner: index });
         Ok(())
     }
