@@ -55,9 +55,20 @@ impl CValue {
                 POINTER => self.content.pointer.into(),
                 LIST if depth < MAX_DEPTH => {
                     let list = items(self.content.pointer.cast::<Self>(), self.length, "list")?;
-                    Value::List(list.iter().map(|item| item.to_rust(depth + 1)).collect::<Outcome<_>>()?)
+                    let mut values = Vec::new();
+                    values.try_reserve_exact(list.len())?;
+                    for item in list {
+                        values.push(item.to_rust(depth + 1)?);
+                    }
+                    Value::List(values)
                 }
-                BYTES => Value::Bytes(items(self.content.pointer.cast::<u8>(), self.length, "bytes")?.into()),
+                BYTES => {
+                    let (bytes, mut copy) =
+                        (items(self.content.pointer.cast::<u8>(), self.length, "bytes")?, Vec::new());
+                    copy.try_reserve_exact(bytes.len())?;
+                    copy.extend_from_slice(bytes);
+                    Value::Bytes(copy)
+                }
                 LIST => return Err(Failure::Argument("a list is nested deeper than any type".into())),
                 kind => return Err(Failure::Argument(format!("{kind} is no thunkit_value_kind"))),
             })

@@ -143,6 +143,9 @@ impl Caller {
         let Rules { len, align, .. } = self.rules;
         let tail = self.tail(values)?;
         let (mut stack, mut heap) = ([MaybeUninit::uninit(); BYTES_ON_STACK], Vec::<u8>::new());
+        if len + align > BYTES_ON_STACK {
+            heap.try_reserve_exact(len + align)?;
+        }
         let memory =
             places(len + align, &mut stack, &mut heap).as_mut_ptr().map_addr(|at| at.next_multiple_of(align));
         let (mut stack, mut heap) = ([MaybeUninit::uninit(); ARGUMENTS_ON_STACK], Vec::new());

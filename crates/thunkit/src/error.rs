@@ -111,6 +111,12 @@ impl fmt::Display for Error {
     }
 }
 
+impl From<std::collections::TryReserveError> for Error {
+    fn from(_: std::collections::TryReserveError) -> Self {
+        Self::Exhausted
+    }
+}
+
 impl std::error::Error for Error {}
 impl std::error::Error for ValueError {}
 
