@@ -14,28 +14,31 @@ pub const SAVE: &str = "thunkit_module_save";
 pub const RESTORE: &str = "thunkit_module_restore";
 pub const IMPORT_PREFIX: &str = "thunkit_import_";
 
-type Write = unsafe extern "C" fn(&mut Vec<u8>, *const u8, usize);
+/// What a module has written so far, unless memory ran out.
+type Sink = Option<Vec<u8>>;
+type Write = unsafe extern "C" fn(&mut Sink, *const u8, usize);
 
 #[derive(Clone, Copy)]
 pub struct Hooks {
-    save: unsafe extern "C" fn(Write, &mut Vec<u8>),
+    save: unsafe extern "C" fn(Write, &mut Sink),
     restore: unsafe extern "C" fn(*const c_void, usize) -> bool,
 }
 
 impl Hooks {
     /// # Safety
     /// The module is loaded, and no other thread is inside it.
-    pub unsafe fn save(self) -> Vec<u8> {
-        unsafe extern "C" fn write(state: &mut Vec<u8>, bytes: *const u8, len: usize) {
-            if len != 0 {
+    pub unsafe fn save(self) -> Result<Vec<u8>, Error> {
+        unsafe extern "C" fn write(sink: &mut Sink, bytes: *const u8, len: usize) {
+            sink.take_if(|state| state.try_reserve(len).is_err());
+            if let Some(state) = sink.as_mut().filter(|_| len != 0) {
                 // SAFETY: the module has that many there.
                 state.extend_from_slice(unsafe { slice::from_raw_parts(bytes, len) });
             }
         }
-        let mut state = Vec::new();
+        let mut sink = Some(Vec::new());
         // SAFETY: as the caller promises.
-        unsafe { (self.save)(write, &mut state) };
-        state
+        unsafe { (self.save)(write, &mut sink) };
+        sink.ok_or(Error::Exhausted)
     }
 
     /// # Safety
@@ -44,7 +47,9 @@ impl Hooks {
         #[derive(Clone)]
         #[repr(C, align(16))]
         struct Aligned([u8; 16]);
-        let mut aligned = vec![Aligned([0; 16]); state.len().div_ceil(16)];
+        let mut aligned = Vec::new();
+        aligned.try_reserve_exact(state.len().div_ceil(16))?;
+        aligned.resize(state.len().div_ceil(16), Aligned([0; 16]));
         // SAFETY: there is room for the state, and the rest is as the caller promises.
         let is_taken = unsafe {
             ptr::copy_nonoverlapping(state.as_ptr(), aligned.as_mut_ptr().cast(), state.len());

@@ -258,7 +258,7 @@ impl Shared {
             let is_empty = self.table.close() && wait(attempt, is_patient, || self.visitors.is_empty(0));
             let outcome = is_empty.then(|| {
                 // SAFETY: both are loaded, and no other thread is inside either.
-                let state = unsafe { from.save() };
+                let state = unsafe { from.save() }?;
                 // The hook's own calls through the table must reach its own copy.
                 let old = self.current.swap(Arc::as_ptr(new).cast_mut(), Release);
                 // SAFETY: as above.

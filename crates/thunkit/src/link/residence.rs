@@ -116,18 +116,24 @@ impl Overlay {
         }
     }
 
-    /// Closes its library, which no call is inside.
-    fn unload(&self, keeps_state: bool) {
+    /// Closes its library, which no call is inside. If there is no memory for its state, it stays and opens again.
+    fn unload(&self, keeps_state: bool) -> bool {
         let mut state = self.state();
         state.phase = Phase::Moving;
         let loaded = state.loaded.take();
         drop(state);
         let hooks = loaded.as_ref().and_then(|loaded| loaded.hooks).filter(|_| keeps_state);
         // SAFETY: it is still loaded, and empty.
-        let saved = hooks.map(|hooks| unsafe { hooks.save() });
+        let Ok(saved) = hooks.map(|hooks| unsafe { hooks.save() }).transpose() else {
+            let mut state = self.state();
+            self.table.open(&state.functions);
+            (state.phase, state.loaded) = (Phase::Resident, loaded);
+            return false;
+        };
         drop(loaded);
         let mut state = self.state();
         (state.phase, state.saved, state.functions) = (Phase::Absent, saved, Box::default());
+        true
     }
 }
 
@@ -248,7 +254,9 @@ impl Set {
     }
 
     fn evict(&self, module: &Overlay) {
-        module.unload(true);
+        if !module.unload(true) {
+            return;
+        }
         let inspected = module.state().inspected.clone();
         let kept = Library::if_loaded(module.path.as_os_str()).zip(inspected);
         let is_stuck = kept.is_some_and(|(_kept, inspected)| module.install(inspected, Phase::Stuck).is_ok());
