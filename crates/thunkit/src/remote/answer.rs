@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex};
 
 use super::crossing::{Back, Buffer, Crossing};
 use super::layout::{LOCAL, Pointee, REMOTE, set_word, within, word};
-use super::memory::MAX_FETCH;
+use super::memory::{MAX_FETCH, zeroed};
 use super::process::lock;
 use super::session::{Errand, Lane, Session};
 use super::wire::{self, Incoming, Outgoing, Room};
@@ -46,10 +46,10 @@ impl Proxies {
 struct Owned(Vec<u8>, usize, usize);
 
 impl Owned {
-    fn zeroed(len: usize, align: usize) -> Self {
-        let bytes = vec![0_u8; len + align];
+    fn zeroed(len: usize, align: usize) -> Result<Self, Error> {
+        let bytes = zeroed(len + align)?;
         let start = bytes.as_ptr().addr().wrapping_neg() & (align - 1);
-        Self(bytes, start, len)
+        Ok(Self(bytes, start, len))
     }
 
     fn bytes(&mut self) -> &mut [u8] {
@@ -136,7 +136,7 @@ impl Visit<'_> {
     fn run(&mut self, crossing: &Crossing, function: usize, errno: i32, bytes: &[u8]) -> Result<(), Error> {
         let mut values = Vec::with_capacity(crossing.rules.len());
         for (index, rule) in crossing.rules.iter().enumerate() {
-            let mut own = Owned::zeroed(rule.value.sizes[LOCAL], rule.value.aligns[LOCAL]);
+            let mut own = Owned::zeroed(rule.value.sizes[LOCAL], rule.value.aligns[LOCAL])?;
             if rule.buffer.is_none() {
                 let converted =
                     rule.value.convert(REMOTE, &bytes[rule.span.clone()], own.bytes(), &mut |to, it| {
@@ -166,7 +166,7 @@ impl Visit<'_> {
                 }
             }
         }
-        let mut result = Owned::zeroed(crossing.result.sizes[LOCAL], crossing.result.aligns[LOCAL]);
+        let mut result = Owned::zeroed(crossing.result.sizes[LOCAL], crossing.result.aligns[LOCAL])?;
         let (arguments, (caller, _)) =
             (pointers(&mut values), crossing.callee.as_ref().expect("it is a callback"));
         errno::set_errno(errno::Errno(errno));
@@ -233,9 +233,9 @@ impl Visit<'_> {
             (unsafe { crossing.count(buffer, arguments, |pointer| pointer != 0) }?, &buffer.element);
         let [own_len, len] = element.sizes.map(|size| size * count);
         self.account_for(own_len.max(len))?;
-        let (mut own, mut before) = (Owned::zeroed(own_len, element.aligns[LOCAL]), Vec::new());
+        let (mut own, mut before) = (Owned::zeroed(own_len, element.aligns[LOCAL])?, Vec::new());
         if buffer.is_sent {
-            before = vec![0; len];
+            before = zeroed(len)?;
             self.session.read(self.lane, self.errand, address, &mut before)?;
             element.convert_each(count, REMOTE, &before, own.bytes(), &mut |to, it| self.receive(to, it))?;
         }
@@ -250,11 +250,10 @@ impl Visit<'_> {
             return Ok(());
         }
         // Padding stays as it was, so that a buffer which did not change is seen not to have.
-        let mut after = std::mem::take(before);
-        let old = (buffer.back == Back::IfChanged).then(|| after.clone());
-        after.resize(*count * buffer.element.sizes[REMOTE], 0);
+        let mut after = zeroed(*count * buffer.element.sizes[REMOTE])?;
+        after[..before.len()].copy_from_slice(before);
         buffer.element.convert_each(*count, LOCAL, own.bytes(), &mut after, &mut |_, it| self.send(it))?;
-        if old.as_ref() == Some(&after) {
+        if buffer.back == Back::IfChanged && *before == after {
             Ok(())
         } else {
             self.session.write(self.lane, self.errand, *address, &after)

@@ -11,7 +11,7 @@ use super::crossing::{Back, Buffer, Crossing};
 use super::handles::Found;
 use super::layout::{LOCAL, Pointee, REMOTE, set_word, within, word};
 use super::mailbox::{LANE, SCRATCH};
-use super::memory::Block;
+use super::memory::{Block, zeroed};
 use super::session::{Errand, Lane, Session};
 use super::wire::{self, Outgoing, Room};
 use crate::{Error, ValueError};
@@ -200,9 +200,8 @@ impl<'a> Trip<'a> {
             } else if element.is_plain() {
                 copy.copy_from_nonoverlapping(original, len);
             } else {
-                let (from, mut room) = (bytes_at(original, own_len), Room::new());
-                let to = room.take(len, 1);
-                element.convert_each(count, LOCAL, from, to, &mut |pointee, it| {
+                let (from, mut to) = (bytes_at(original, own_len), zeroed(len)?);
+                element.convert_each(count, LOCAL, from, &mut to, &mut |pointee, it| {
                     self.send(pointee, it as usize)
                 })?;
                 copy.copy_from_nonoverlapping(to.as_ptr(), len);
@@ -309,7 +308,8 @@ impl<'a> Trip<'a> {
         let mut converted = Vec::new();
         for (loan, (index, buffer)) in returning.clone().filter(|(_, (_, buffer))| !buffer.element.is_plain())
         {
-            let [mut own, mut private] = loan.sizes.map(|size| vec![0; size * loan.count]);
+            let [own, private] = loan.sizes.map(|size| zeroed(size * loan.count));
+            let (mut own, mut private) = (own?, private?);
             // SAFETY: the copy has that many bytes.
             unsafe { private.as_mut_ptr().copy_from_nonoverlapping(loan.copy, private.len()) };
             let string = buffer.has_string.then_some(Some(index));

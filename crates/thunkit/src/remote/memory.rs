@@ -111,7 +111,12 @@ impl Session {
         while text.len() < MAX_FETCH {
             // The next page may not exist.
             let (start, address) = (text.len(), from.wrapping_add(text.len() as u64));
-            text.resize(start + (4096 - address as usize % 4096).min(start + 256).next_multiple_of(unit), 0);
+            let more = (4096 - address as usize % 4096)
+                .min(start + 256)
+                .min(MAX_FETCH - start)
+                .next_multiple_of(unit);
+            text.try_reserve(more)?;
+            text.resize(start + more, 0);
             self.read(lane, errand, address, &mut text[start..])?;
             if let Some(len) = text[start..].chunks(unit).position(|it| it.iter().all(|&byte| byte == 0)) {
                 text.truncate(start + (len + 1) * unit);
@@ -120,6 +125,14 @@ impl Session {
         }
         Err(ValueError::out_of_range(format!("a string has more than {MAX_FETCH} bytes")).into())
     }
+}
+
+/// Private bytes for a buffer, whose size the program or the helper chooses.
+pub fn zeroed(len: usize) -> Result<Vec<u8>, Error> {
+    let mut bytes = Vec::new();
+    bytes.try_reserve_exact(len)?;
+    bytes.resize(len, 0);
+    Ok(bytes)
 }
 
 /// Zeroed memory that the caller and the helper both have, so that a call does not copy it.
