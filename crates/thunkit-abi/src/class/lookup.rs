@@ -7,6 +7,14 @@ fn squeezed(text: &str) -> String {
     text.split_whitespace().collect()
 }
 
+/// What follows `name` in a squeezed text. Each look-up asks this of every method, so it does not allocate.
+fn after<'a>(text: &'a str, name: &str) -> Option<&'a str> {
+    let mut rest = text.bytes();
+    let is_prefix =
+        name.bytes().filter(|byte| !byte.is_ascii_whitespace()).all(|byte| rest.next() == Some(byte));
+    is_prefix.then(|| &text[text.len() - rest.len()..])
+}
+
 fn missing(what: String, name: &str, candidates: impl IntoIterator<Item = impl AsRef<str>>) -> TypeError {
     let hint = nearest(name, candidates).map(|near| format!("; did you mean `{}`?", near.as_ref()));
     TypeError(format!("{what} `{name}`{}", hint.unwrap_or_default()))
@@ -76,8 +84,8 @@ impl Class {
         let all = class.tables().iter().flat_map(|table| &table.entries).map(|entry| &entry.overriders[0]);
         let all = all.filter(|member| !member.method.is_destructor());
         let (wanted, mut overloads) = (squeezed(name), Vec::new());
-        for member in all.clone().filter(|member| wanted.starts_with(&squeezed(member.method.name()))) {
-            let (rest, member) = (&wanted[squeezed(member.method.name()).len()..], member.moved(offset));
+        for (rest, member) in all.clone().filter_map(|it| Some((after(&wanted, it.method.name())?, it))) {
+            let member = member.moved(offset);
             if (rest.is_empty() || rest.starts_with('(')) && !overloads.contains(&member) {
                 overloads.push(member);
             }
