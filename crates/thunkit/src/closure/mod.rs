@@ -102,6 +102,21 @@
 //! let number = 1;
 //! thunkit::closure::bare::<extern "C" fn() -> i32, _>(move || number);
 //! ```
+//!
+//! Parameters cannot be aligned to more than 64, or take much more than 32,000 words:
+//!
+//! ```compile_fail,E0080
+//! #[repr(C, align(128))]
+//! struct Aligned(i64);
+//! let number = 1;
+//! thunkit::closure::leak::<extern "C" fn(Aligned) -> i64, _>(move |_: Aligned| number);
+//! ```
+//! ```compile_fail,E0080
+//! #[repr(C)]
+//! struct Huge([usize; 33_000]);
+//! let number = 1;
+//! thunkit::closure::leak::<extern "C" fn(Huge) -> i64, _>(move |_: Huge| number);
+//! ```
 
 mod body;
 mod handle;

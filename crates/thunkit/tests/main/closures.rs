@@ -165,6 +165,20 @@ fn a_leaked_closure_is_safe_to_call_from_any_thread() {
     assert_eq!(total.load(Relaxed), 4000);
 }
 
+#[test]
+fn parameters_can_take_32_000_words() {
+    #[repr(C)]
+    struct Huge([usize; 31_992]);
+    type Pointer = extern "C" fn(usize, usize, usize, usize, usize, usize, usize, usize, Huge) -> usize;
+    let work = || {
+        let step = black_box(5);
+        let last =
+            leak::<Pointer, _>(move |a, _, _, _, _, _, _, h, huge: Huge| a + h + huge.0[31_991] + step);
+        black_box(last.unwrap())(1, 0, 0, 0, 0, 0, 0, 2, Huge([10; _]))
+    };
+    assert_eq!(std::thread::Builder::new().stack_size(16 << 20).spawn(work).unwrap().join().unwrap(), 18);
+}
+
 fn message_of(work: impl FnOnce() -> i64) -> String {
     let panic = catch_unwind(AssertUnwindSafe(work)).unwrap_err();
     panic
