@@ -15,5 +15,6 @@ mod nested;
 mod object;
 mod remote;
 mod run;
+mod stress;
 mod support;
 mod windows;
