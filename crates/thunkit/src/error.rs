@@ -5,7 +5,7 @@ use std::fmt;
 use crate::{ParseError, TypeError};
 
 /// Anything that can go wrong. Its message names the cause and, where there is one, the way out.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Error {
     /// Text is not a declaration, or does not declare what was asked for.
@@ -24,10 +24,19 @@ pub enum Error {
     Count(String),
     /// A value does not suit its type.
     Value(ValueError),
+    /// An argument of thunkit's own function is wrong, such as an address that is null.
+    Argument(String),
     /// Memory or mappings ran out, or the engine is frozen and nothing was reserved.
     Exhausted,
     /// The helper process of a remote library did not start, or has ended.
     Helper(HelperError),
+}
+
+impl Error {
+    #[cold]
+    pub(crate) fn null(of: impl fmt::Display) -> Self {
+        Self::Argument(format!("the address of `{of}` is null"))
+    }
 }
 
 /// Why a remote library has no helper process.
@@ -103,6 +112,7 @@ impl fmt::Display for Error {
             | Self::Library(message)
             | Self::Symbol(message)
             | Self::Unsupported(message)
+            | Self::Argument(message)
             | Self::Count(message) => out.write_str(message),
             Self::Exhausted => out.write_str(
                 "memory or mappings ran out, or the engine is frozen and too few slots were reserved",
@@ -114,6 +124,13 @@ impl fmt::Display for Error {
 impl From<std::collections::TryReserveError> for Error {
     fn from(_: std::collections::TryReserveError) -> Self {
         Self::Exhausted
+    }
+}
+
+/// The same as it displays, since this is what `unwrap` and `main` print.
+impl fmt::Debug for Error {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, out)
     }
 }
 

@@ -38,7 +38,7 @@ void use_module(Trial trial) {
     auto next = (Getter *)need(thunkit_module_function(module, "next"));
     CHECK(next() == 1);
     // A reload that fails changes nothing.
-    bool is_reloaded = thunkit_module_reload(module, 20);
+    bool is_reloaded = thunkit_module_reload(module, 0.02);
     CHECK(next() == (is_reloaded && !has_hooks ? 1 : 2) && thunkit_module_version(module) == 1u + is_reloaded);
     check_around(trial, thunkit_module_function(module, "around"));
     need(is_reloaded);

@@ -68,7 +68,7 @@ void large_module_state(Trial) {
   Own module{open_module("hooked1.so"), thunkit_module_unload};
   auto next = (Getter *)thunkit_module_function(module, "next");
   next(), ((void (*)(size_t))thunkit_module_function(module, "pad"))(SIZE);
-  bool is_reloaded = thunkit_module_reload(module, 1000);
+  bool is_reloaded = thunkit_module_reload(module, 1);
   CHECK(next() == 2);
   need(is_reloaded);
 }

@@ -57,7 +57,8 @@ void use_missing_names() {
 }
 
 void use_header() {
-  Own declarations{thunkit_declarations_from_header("any.h", NULL, NULL), thunkit_declarations_free};
+  Own declarations{thunkit_declarations_new(NULL), thunkit_declarations_free};
+  need(thunkit_declarations_add_header(declarations, "any.h", NULL));
   Own signature{thunkit_declarations_signature(declarations, "from_header"), thunkit_signature_free};
 }
 
@@ -74,7 +75,7 @@ void use_failing_helper() {
 }
 
 void call_freed_closure() {
-  thunkit_function code = thunkit_closure_function(Own{thunkit_wide_narrow({[] {}, NULL}), thunkit_closure_free});
+  thunkit_function code = thunkit_closure_function(Own{thunkit_wide_narrow({[] {}, watched}), thunkit_closure_free});
   code();
 }
 

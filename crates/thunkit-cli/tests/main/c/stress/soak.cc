@@ -58,7 +58,7 @@ void reload(Random &random) {
   if (pthread_mutex_trylock(&turn)) return;
   long version = 1 + random.below(2);
   replace_file(module_path, version == 1 ? "hooked1.so" : "hooked2.so");
-  need(thunkit_module_reload(module, 100000));
+  need(thunkit_module_reload(module, 100));
   CHECK(of_module<Getter>("version")() == version);
   pthread_mutex_unlock(&turn);
 }
