@@ -5,7 +5,7 @@
 
 use super::MAX_NESTING;
 use super::directive::Preprocessor;
-use super::error::{Fault, Span};
+use super::error::{Fault, NO_MEMORY, Span};
 use super::token::{Keyword, Tok, Token};
 
 pub(super) struct Lexer<'a> {
@@ -20,6 +20,9 @@ pub(super) struct Lexer<'a> {
     pub open: Vec<u32>,
     pub preprocessor: Preprocessor<'a>,
 }
+
+/// The most tokens that get room before they are seen. A long text may be mostly comments.
+const MOST_GUESSED: usize = 4096;
 
 fn is_word(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || byte == b'_' || byte == b'$'
@@ -41,7 +44,7 @@ impl<'a> Lexer<'a> {
     }
 
     pub fn read_all(&mut self) -> Result<(), Fault> {
-        self.tokens.reserve((self.text.len() - self.at) / 4 + 8);
+        self.tokens.reserve(((self.text.len() - self.at) / 4 + 8).min(MOST_GUESSED));
         while let Some((kind, span)) = self.next(false)? {
             if std::mem::take(&mut self.at_line_start) && kind == Tok::Mark(b'#') {
                 self.directive(span)?;
@@ -84,6 +87,7 @@ impl<'a> Lexer<'a> {
             }
             _ => {}
         }
+        self.tokens.try_reserve(1).map_err(|_| Fault::new(span, NO_MEMORY))?;
         self.tokens.push(Token { kind, pack: self.preprocessor.pack, span, partner: index });
         Ok(())
     }

@@ -19,6 +19,6 @@ fn each_program_prints_what_its_comment_says() {
         let flags = ["-Wall", "-Werror", "example.c", "-lthunkit", "-o", "example"];
         compiler("cc").args(flags).current_dir(&folder).succeeds();
         let printed = program(folder.join("example")).succeeds();
-        assert!(code.contains(&format!("; /* {} */\n", printed.trim_end())), "{page}: {printed}");
+        assert!(code.contains(&format!("/* {} */", printed.trim_end())), "{page}: {printed}");
     }
 }

@@ -24,9 +24,9 @@ macro_rules! pool {
             naked_asm!(
                 ".p2align 16; 2: .set .Lthunkit_context, {len} + 8",
                 concat!(".rept {len} / ", $slot_size),
-                "bti c",
+                "9: bti c",
                 $($line,)*
-                concat!("br x16; .balign ", $slot_size),
+                concat!("br x16; .org 9b + ", $slot_size),
                 ".set .Lthunkit_context, .Lthunkit_context + 32",
                 ".endr",
                 len = const TABLE_LEN,

@@ -11,7 +11,7 @@ use super::crossing::{Back, Buffer, Crossing};
 use super::handles::Found;
 use super::layout::{LOCAL, Pointee, REMOTE, set_word, within, word};
 use super::mailbox::{LANE, SCRATCH};
-use super::memory::Block;
+use super::memory::{Block, zeroed};
 use super::session::{Errand, Lane, Session};
 use super::wire::{self, Outgoing, Room};
 use crate::{Error, ValueError};
@@ -203,14 +203,13 @@ impl<'a> Trip<'a> {
             } else if element.is_plain() {
                 copy.copy_from_nonoverlapping(original, len);
             } else {
-                let (from, mut room, at) = (bytes_at(original, own_len), Room::new(), self.loans.len() - 1);
-                let to = room.take(len, 1);
-                element.convert_each(count, LOCAL, from, to, &mut |pointee, it| {
+                let (from, mut to, at) = (bytes_at(original, own_len), zeroed(len)?, self.loans.len() - 1);
+                element.convert_each(count, LOCAL, from, &mut to, &mut |pointee, it| {
                     self.send(pointee, it as usize)
                 })?;
                 copy.copy_from_nonoverlapping(to.as_ptr(), len);
                 if buffer.back == Back::IfChanged {
-                    self.loans[at].sent = to.into();
+                    self.loans[at].sent = to;
                 }
             }
         }
@@ -323,11 +322,11 @@ impl<'a> Trip<'a> {
                 }
                 continue;
             }
-            let mut private = vec![0; len];
+            let mut private = zeroed(len)?;
             // SAFETY: the copy has that many bytes.
             unsafe { private.as_mut_ptr().copy_from_nonoverlapping(loan.copy, len) };
             if is_forced || private != loan.sent {
-                let (mut own, string) = (vec![0; own_len], buffer.has_string.then_some(Some(index)));
+                let (mut own, string) = (zeroed(own_len)?, buffer.has_string.then_some(Some(index)));
                 let receive = &mut |_: &Pointee, address| self.receive(address, string, strings);
                 let outcome = buffer.element.convert_each(loan.count, REMOTE, &private, &mut own, receive);
                 outcome.map_err(|error| self.crossing.blame(index, error))?;
