@@ -11,7 +11,9 @@ use crate::files;
 pub fn install(prefix: &Path) -> Result<()> {
     let imports = if cfg!(target_env = "gnu") { "lib/libthunkit.dll.a" } else { "lib/thunkit.lib" };
     let contents = [("bin/libthunkit.dll", files::LIBTHUNKIT, 0), (imports, files::IMPORT_LIBRARY, 0)];
-    write_all(&path::absolute(prefix).context("the prefix is no path")?, &with_headers(&contents))?;
+    let prefix = path::absolute(prefix).context("the prefix is no path")?;
+    write_all(&prefix, &with_headers(&contents))?;
+    install_cmake_package(&prefix, &include_str!("cmake/windows.cmake").replace("@IMPORTS@", imports))?;
     eprintln!("thunkit: the drop-in libffi is for Linux only, so it was left out");
     Ok(())
 }
@@ -22,6 +24,20 @@ fn with_headers<'a>(contents: &[(&'a str, &'a [u8], u32)]) -> Vec<(&'a str, &'a 
         .map(|&(name, content)| (name, content, 0o644))
         .chain(contents.iter().copied())
         .collect()
+}
+
+/// No file names the prefix, so none needs escaping, and the prefix can be moved.
+fn install_cmake_package(prefix: &Path, targets: &str) -> Result<()> {
+    let config = include_str!("cmake/config.cmake").replace("@TARGETS@", targets);
+    let version = include_str!("cmake/version.cmake")
+        .replace("@VERSION@", env!("CARGO_PKG_VERSION"))
+        .replace("@POINTER_SIZE@", &size_of::<usize>().to_string())
+        .replace("@SYSTEM@", if cfg!(windows) { "Windows" } else { "Linux" });
+    let contents = [
+        ("lib/cmake/thunkit/thunkit-config.cmake", config.as_bytes(), 0o644),
+        ("lib/cmake/thunkit/thunkit-config-version.cmake", version.as_bytes(), 0o644),
+    ];
+    write_all(prefix, &contents)
 }
 
 /// Writes each file's content, with its mode, and prints the paths.
@@ -37,28 +53,29 @@ fn write_all(prefix: &Path, contents: &[(&str, &[u8], u32)]) -> Result<()> {
 #[cfg(unix)]
 pub fn install(prefix: &Path) -> Result<()> {
     let prefix = path::absolute(prefix).context("the prefix is no path")?;
-    let thunkit_pc = pkg_config(
-        &prefix,
-        "thunkit",
-        env!("CARGO_PKG_VERSION"),
-        "",
-        "-lthunkit\nLibs.private: -pthread -ldl -lm",
-    )?;
+    let shared_pc = SHARED.text(&prefix)?;
+    let static_pc = STATIC.text(&prefix)?;
     let contents: [(&str, &[u8], u32); _] = [
         ("lib/libthunkit.so.0", files::LIBTHUNKIT, 0o755),
         ("lib/libthunkit.a", files::LIBTHUNKIT_A, 0o644),
-        ("lib/pkgconfig/thunkit.pc", thunkit_pc.as_bytes(), 0o644),
+        ("lib/pkgconfig/thunkit.pc", shared_pc.as_bytes(), 0o644),
+        ("lib/pkgconfig/thunkit-static.pc", static_pc.as_bytes(), 0o644),
     ];
     write_all(&prefix, &with_headers(&contents))?;
+    link_for_linker(&prefix.join("lib/libthunkit.so"), "libthunkit.so.0")?;
+    install_cmake_package(&prefix, include_str!("cmake/linux.cmake"))?;
     #[cfg(has_drop_in)]
     install_drop_in(&prefix)?;
-    link_for_linker(&prefix.join("lib/libthunkit.so"), "libthunkit.so.0")
+    for (name, page) in crate::manual::pages()? {
+        write_all(&prefix, &[(&format!("share/man/man1/{name}"), &page, 0o644)])?;
+    }
+    Ok(())
 }
 
 /// Nothing searches the `thunkit` folders unless it is told to, so the system's libffi is not shadowed.
 #[cfg(has_drop_in)]
 fn install_drop_in(prefix: &Path) -> Result<()> {
-    let libffi_pc = pkg_config(prefix, "libffi", "3.8.0", "/thunkit", "-lffi")?;
+    let libffi_pc = DROP_IN.text(prefix)?;
     let contents: [(&str, &[u8], u32); _] = [
         ("lib/thunkit/libffi.so.8", files::LIBFFI, 0o755),
         ("lib/thunkit/pkgconfig/libffi.pc", libffi_pc.as_bytes(), 0o644),
@@ -79,8 +96,56 @@ fn link_for_linker(link: &Path, soname: &str) -> Result<()> {
     Ok(writeln!(io::stdout(), "{}", link.display())?)
 }
 
+/// A `.pc` file.
 #[cfg(unix)]
-fn pkg_config(prefix: &Path, name: &str, version: &str, subfolder: &str, libs: &str) -> Result<String> {
+struct PkgConfig {
+    name: &'static str,
+    description: &'static str,
+    version: &'static str,
+    /// Of `lib` and of `include`.
+    subfolder: &'static str,
+    libs: &'static str,
+}
+
+#[cfg(unix)]
+const SHARED: PkgConfig = PkgConfig {
+    name: "thunkit",
+    description: "Calls and callbacks from C signatures that are known only at run time",
+    version: env!("CARGO_PKG_VERSION"),
+    subfolder: "",
+    libs: "-Wl,-rpath,${libdir} -lthunkit\nLibs.private: -pthread -ldl -lm",
+};
+
+/// `pkg-config --static` only adds libraries, and the linker would still prefer the shared one.
+#[cfg(unix)]
+const STATIC: PkgConfig =
+    PkgConfig { name: "thunkit-static", libs: "-l:libthunkit.a -pthread -ldl -lm", ..SHARED };
+
+#[cfg(has_drop_in)]
+const DROP_IN: PkgConfig = PkgConfig {
+    name: "libffi",
+    description: "thunkit's drop-in for libffi",
+    version: "3.8.0",
+    subfolder: "/thunkit",
+    libs: "-Wl,-rpath,${libdir} -lffi",
+};
+
+#[cfg(unix)]
+impl PkgConfig {
+    fn text(&self, prefix: &Path) -> Result<String> {
+        let Self { name, description, version, subfolder, libs } = self;
+        Ok(format!(
+            "prefix={}\nlibdir=${{prefix}}/lib{subfolder}\nincludedir=${{prefix}}/include{subfolder}\n\n\
+             Name: {name}\nDescription: {description}\nVersion: {version}\n\
+             Libs: -L${{libdir}} {libs}\nCflags: -I${{includedir}}\n",
+            escape(prefix)?
+        ))
+    }
+}
+
+/// The prefix as pkg-config reads it.
+#[cfg(unix)]
+fn escape(prefix: &Path) -> Result<String> {
     let mut escaped = String::new();
     for character in prefix.to_str().context("the prefix is not UTF-8, which pkg-config needs")?.chars() {
         match character {
@@ -94,9 +159,5 @@ fn pkg_config(prefix: &Path, name: &str, version: &str, subfolder: &str, libs: &
             _ => escaped.push(character),
         }
     }
-    Ok(format!(
-        "prefix={escaped}\nlibdir=${{prefix}}/lib{subfolder}\nincludedir=${{prefix}}/include{subfolder}\n\n\
-         Name: {name}\nDescription: {name}, from thunkit\nVersion: {version}\n\
-         Libs: -L${{libdir}} -Wl,-rpath,${{libdir}} {libs}\nCflags: -I${{includedir}}\n"
-    ))
+    Ok(escaped)
 }

@@ -8,6 +8,8 @@ mod declaration;
 mod explain;
 mod files;
 mod install;
+#[cfg(unix)]
+mod manual;
 #[cfg(has_drop_in)]
 mod run;
 mod stubs;
@@ -44,7 +46,7 @@ enum Command {
     /// Write a static archive that loads a shared library at its first call
     #[command(after_help = stubs::HELP)]
     Stubs(stubs::Options),
-    /// Write the libraries, their headers and pkg-config files under a prefix
+    /// Write the libraries, headers, pkg-config and CMake files and manual pages under a prefix
     Install {
         /// Where to install, such as /usr/local or ~/.local
         #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]

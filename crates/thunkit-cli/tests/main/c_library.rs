@@ -10,7 +10,7 @@ use object::read::elf::ElfFile64;
 use object::{Endianness, Object, ObjectSymbol};
 use thunkit::{Header, Target};
 
-use crate::support::{self, PREFIX, Run, c_test_program, compiler, scratch, source};
+use crate::support::{self, PREFIX, Run, c_test_program, compiler, scratch, source, thunkit};
 
 static PROGRAM: LazyLock<PathBuf> = LazyLock::new(|| c_test_program("library", &["-lthunkit"]));
 
@@ -57,12 +57,18 @@ fn exceptions_pass_through_the_static_library_too() {
 #[ignore = "needs pkg-config"]
 fn the_example_builds_through_pkg_config() {
     let folder = scratch("library-pkg-config");
-    let mut build = Command::new("sh");
-    build
-        .args(["-c", "eval \"cc '$0' $(pkg-config --cflags --libs thunkit)\""])
-        .arg(source("examples/hypot.c"));
-    build.env("PKG_CONFIG_LIBDIR", PREFIX.join("lib/pkgconfig")).current_dir(&folder).succeeds();
-    assert_eq!(Command::new(folder.join("a.out")).succeeds(), "5\n");
+    let prefix = folder.join("it's #1");
+    thunkit().args(["install", "--prefix"]).arg(&prefix).succeeds();
+    for package in ["thunkit", "thunkit-static"] {
+        let mut build = Command::new("sh");
+        build.args(["-c", "eval \"cc '$0' $(pkg-config --cflags --libs $1) -o $1\""]);
+        build.arg(source("examples/hypot.c")).arg(package);
+        build.env("PKG_CONFIG_LIBDIR", prefix.join("lib/pkgconfig")).current_dir(&folder).succeeds();
+        assert_eq!(Command::new(folder.join(package)).succeeds(), "5\n");
+    }
+    fs::remove_dir_all(prefix).unwrap();
+    assert_eq!(Command::new(folder.join("thunkit-static")).succeeds(), "5\n");
+    assert_eq!(Command::new(folder.join("thunkit")).finishes().status.code(), Some(127));
 }
 
 #[test]
