@@ -118,6 +118,7 @@
 //! | `compile` | on | The leaf compiler. Without it no page is ever made executable. |
 //! | `derive` | on | `#[derive(ReprC)]` and the other procedural macros. |
 //! | `grow` | on | Grows the stack under lazy values that force one another. It needs a C compiler for the target. |
+//! | `remote` | on | Libraries in a helper process, on Linux. |
 //! | `watch` | on | Reloading a module when its file changes. |
 //!
 //! The minimum Rust version is 1.89.
@@ -137,7 +138,7 @@ mod library;
 pub mod link;
 pub mod object;
 mod plan;
-#[cfg(target_os = "linux")]
+#[cfg(all(feature = "remote", target_os = "linux"))]
 pub mod remote;
 mod repr_c;
 pub mod tail;
@@ -159,6 +160,10 @@ pub use thunkit_abi::types::{
 #[cfg(feature = "derive")]
 pub use thunkit_macros::ReprC;
 pub use value::{Quad, VaList, VaListBuffer, Value};
+
+#[cfg(doctest)]
+#[doc = include_str!(concat!("../", env!("CARGO_PKG_README")))]
+struct Readme;
 
 /// For thunkit's macros and its C library. Nothing here is promised.
 #[doc(hidden)]
