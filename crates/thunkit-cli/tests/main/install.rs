@@ -32,12 +32,12 @@ fn a_program_builds_through_pkg_config_under_an_odd_prefix() {
     assert_eq!(Command::new(folder.join("client")).succeeds(), expected);
 }
 
-/// Configures `c/CMakeLists.txt` in `folder`, for the libraries of these kinds.
+/// Configures the project `c/cmake` in `folder`, for the libraries of these kinds.
 fn configure(folder: &Path, prefix: &Path, kinds: &str) -> Command {
     let mut cmake = Command::new("cmake");
     cmake
         .args(["-Werror=dev", &format!("-DKINDS={kinds}"), "-S"])
-        .arg(source("tests/main/c"))
+        .arg(source("tests/main/c/cmake"))
         .arg("-B")
         .arg(folder);
     cmake.arg(format!("-DCMAKE_PREFIX_PATH={}", prefix.display()));
