@@ -22,12 +22,15 @@ pub enum Code {
     Exhausted,
     Argument,
     Helper,
+    Force,
 }
 
 pub enum Failure {
     Thunkit(Error),
     /// An argument that is wrong in this way.
     Argument(String),
+    /// Why a delayed value cannot be forced.
+    Force(String),
     /// The argument of this name is null, perhaps because the call that made it failed.
     Null(&'static str),
 }
@@ -44,6 +47,10 @@ pub fn given<T>(argument: Option<T>, name: &'static str) -> Outcome<T> {
     argument.ok_or(Failure::Null(name))
 }
 
+pub fn not_null<T>(address: *const T, name: &'static str) -> Outcome<*const T> {
+    given((!address.is_null()).then_some(address), name)
+}
+
 thread_local! {
     static LAST: RefCell<(Code, CString)> = RefCell::new((Code::Ok, c"no error".into()));
     /// The failure that the last one goes back to, until the program asks for the code or the message.
@@ -56,12 +63,11 @@ pub fn record(failure: Failure) {
     let (code, message) = match failure {
         // The call that should have made the argument is the likely cause, unless its failure was seen to.
         Failure::Null(name) => match UNREAD.try_with(RefCell::take).ok().flatten() {
-            Some((code, cause)) => {
-                return keep(code, &format!("`{name}` is NULL, after this failure: {cause}"), cause);
-            }
+            Some(cause) => cause,
             None => (Code::Argument, format!("`{name}` is NULL")),
         },
         Failure::Argument(message) => (Code::Argument, message),
+        Failure::Force(message) => (Code::Force, message),
         Failure::Thunkit(error) => {
             let code = match error {
                 Error::Parse(_) => Code::Parse,
@@ -69,6 +75,7 @@ pub fn record(failure: Failure) {
                 Error::Header(_) => Code::Header,
                 Error::Library(_) => Code::Library,
                 Error::Symbol(_) => Code::Symbol,
+                Error::Argument(_) => Code::Argument,
                 Error::Count(_) => Code::Count,
                 Error::Value(_) => Code::Value,
                 Error::Exhausted => Code::Exhausted,
@@ -78,12 +85,8 @@ pub fn record(failure: Failure) {
             (code, error.to_string())
         }
     };
-    keep(code, &message, message.clone());
-}
-
-fn keep(code: Code, message: &str, cause: String) {
     // A thread that is ending has nowhere to keep it.
-    let _ = UNREAD.try_with(|unread| unread.replace(Some((code, cause))));
+    let _ = UNREAD.try_with(|unread| unread.replace(Some((code, message.clone()))));
     let _ = LAST
         .try_with(|last| last.replace((code, CString::new(message.replace('\0', " ")).unwrap_or_default())));
 }
