@@ -31,6 +31,14 @@ fn the_static_library_is_its_own_helper() {
 }
 
 #[test]
+#[ignore = "needs valgrind"]
+fn a_program_under_valgrind_is_its_own_helper() {
+    let mut valgrind = Command::new("valgrind");
+    valgrind.args(["--tool=none", env!("CARGO_BIN_EXE_thunkit"), "call", "--isolate"]);
+    assert_eq!(valgrind.args(["c", "int abs(int)", "-7"]).succeeds(), "7\n");
+}
+
+#[test]
 fn a_plugin_that_needs_its_hosts_symbols_is_its_own_helper() {
     let folder = scratch("remote plugin");
     let plugin = "#include <thunkit.h>\nextern int wanted;\nint run(void) {\n\

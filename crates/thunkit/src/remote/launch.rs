@@ -5,12 +5,15 @@ use std::fs::{self, File};
 use std::io::Read;
 use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::{env, mem};
 
 use super::Options;
 use super::process::not_started;
 use crate::{Error, Target};
+
+const OWN_PROGRAM: &str = "/proc/self/exe";
 
 /// The target that a library's ELF header names. It is `None` for a name that is no path, and for a file that
 /// cannot be read or is not ELF, which the loader has more to say about.
@@ -61,13 +64,19 @@ pub fn launch(options: &Options, target: Target) -> Result<Launch, Error> {
             match () {
                 () if own != program => preloading(&own, &program)?,
                 // This one works even after the file is replaced, but would be the runner to a runner.
-                () if runner.is_empty() => alone("/proc/self/exe".into()),
+                () if runner.is_empty() && !is_inside_runner() => alone(OWN_PROGRAM.into()),
                 () => alone(program),
             }
         }
     };
     launch.words.splice(..0, runner);
     Ok(launch)
+}
+
+/// valgrind gives the program to whoever opens [`OWN_PROGRAM`], but itself to whoever starts it.
+fn is_inside_runner() -> bool {
+    let (opened, named) = (File::open(OWN_PROGRAM).and_then(|it| it.metadata()), fs::metadata(OWN_PROGRAM));
+    matches!((opened, named), (Ok(one), Ok(other)) if (one.dev(), one.ino()) != (other.dev(), other.ino()))
 }
 
 fn architecture(target: Target) -> &'static str {
