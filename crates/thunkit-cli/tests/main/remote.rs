@@ -39,6 +39,36 @@ fn a_program_under_valgrind_is_its_own_helper() {
 }
 
 #[test]
+#[ignore = "needs gcc's AddressSanitizer"]
+fn a_sanitizer_has_nothing_to_say_about_the_helper() {
+    let folder = scratch("remote-sanitized");
+    let code = r#"
+        #include <stdio.h>
+        #include <thunkit.h>
+        static int compare(const void *one, const void *other) { return one != other; }
+        int main(void) {
+          thunkit_remote *libc = thunkit_remote_open("c", 0);
+          thunkit_remote_function *copy = thunkit_remote_function_parse(libc, "char *strdup(const char *)");
+          thunkit_remote_function *release = thunkit_remote_function_parse(libc, "void free(void *)");
+          thunkit_remote_function *sort = thunkit_remote_function_parse(
+              libc, "void qsort(void *, size_t, size_t, int (*)(const void *, const void *))");
+          void *text = "text", *handle = 0, *none = 0, *callback = compare;
+          size_t zero = 0;
+          thunkit_remote_call(copy, &handle, (void *[]){&text});
+          thunkit_remote_call(release, 0, (void *[]){&handle});
+          thunkit_remote_call(sort, 0, (void *[]){&none, &zero, &zero, &callback});
+          printf("%d", handle != 0);
+          thunkit_remote_function_free(copy), thunkit_remote_function_free(release);
+          thunkit_remote_function_free(sort), thunkit_remote_close(libc);
+        }"#;
+    fs::write(folder.join("code.c"), code).unwrap();
+    let flags = ["code.c", "-fsanitize=address", "-l:libthunkit.a", "-ldl", "-lm"];
+    compiler("gcc").args(flags).current_dir(&folder).succeeds();
+    let output = Command::new(folder.join("a.out")).finishes();
+    assert_eq!((&*output.stdout, &*String::from_utf8_lossy(&output.stderr)), (&b"1"[..], ""));
+}
+
+#[test]
 fn a_plugin_that_needs_its_hosts_symbols_is_its_own_helper() {
     let folder = scratch("remote plugin");
     let plugin = "#include <thunkit.h>\nextern int wanted;\nint run(void) {\n\

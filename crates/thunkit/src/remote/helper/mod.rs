@@ -218,20 +218,17 @@ impl Helper {
                 let library = self.library.get().unwrap_or_else(|| overwritten());
                 done(&[library.symbol(&String::from_utf8_lossy(request.body))?.expose_provenance() as u64]);
             }
-            wire::BIND => {
-                let mut functions = lock(&self.functions);
-                if !functions.contains_key(request.body) {
-                    functions.insert(request.body.into(), Bound::new(request)?);
-                }
-                done(&[ptr::from_ref(functions[request.body]).expose_provenance() as u64]);
-            }
-            wire::PROXY => done(&[proxy::new(self, Bound::new(request)?)?]),
+            wire::BIND => done(&[ptr::from_ref(self.bound(request)?).expose_provenance() as u64]),
+            wire::PROXY => done(&[proxy::new(self, self.bound(request)?)?]),
             // The kernel copies, so that a wrong address is an error and not a crash.
             wire::READ => {
                 let ([address, len], _) = split(request);
                 let (file, body) = (self.file()?.as_raw_fd(), lane.mapping.offset + BODY as u64);
+                let from = libc::iovec { iov_base: at(address).cast(), iov_len: len as usize };
+                let [low, high] = [body, body >> 32].map(|half| half as libc::c_ulong);
+                // A search for a string's end reads past it, for which a sanitizer's `pwrite` would abort.
                 // SAFETY: the caller asks for no more than a body holds.
-                let copied = unsafe { libc::pwrite64(file, at(address).cast(), len as usize, body as _) };
+                let copied = unsafe { libc::syscall(libc::SYS_pwritev, file, &from, 1_usize, low, high) };
                 lane.post(wire::DONE, 0, copied.max(0) as usize);
             }
             wire::WRITE => {
@@ -266,6 +263,15 @@ impl Helper {
             _ => overwritten(),
         }
         Ok(())
+    }
+
+    /// Makes each only once, and keeps it where a leak checker looks, which a slot's cell is not.
+    fn bound(&self, request: Incoming<'_>) -> Result<&'static Bound, Error> {
+        let mut functions = lock(&self.functions);
+        if !functions.contains_key(request.body) {
+            functions.insert(request.body.into(), Bound::new(request)?);
+        }
+        Ok(functions[request.body])
     }
 
     /// The shared file, unless the library has closed it, and perhaps opened another under its number.
