@@ -102,6 +102,10 @@ pub struct Life {
 impl Life {
     /// Starts the helper, and gives the thread that waits for it.
     pub fn start(self: &Arc<Self>, launch: Launch, shared: &File) -> io::Result<JoinHandle<()>> {
+        // The fuzz target plays the helper.
+        if cfg!(thunkit_fuzzing) {
+            return spawn("thunkit-remote", || ());
+        }
         let (reader, writer) = io::pipe()?;
         let (reader, writer) = (above_streams(&reader)?, above_streams(&writer)?);
         let files = [Some(shared), Some(&reader), launch.file.as_ref()].map(|it| it.map(File::as_raw_fd));

@@ -255,6 +255,14 @@ impl Session {
         errand: Errand<'_>,
         room: &'a mut Room,
     ) -> Result<Incoming<'a>, Error> {
+        #[cfg(thunkit_fuzzing)]
+        // SAFETY: `fuzz/src/remote.rs` defines it so, and asks for a lane on which this thread waits.
+        unsafe {
+            unsafe extern "Rust" {
+                fn thunkit_fuzzing_answer(lane: *mut u8);
+            }
+            thunkit_fuzzing_answer(lane.mailbox.mapping.start());
+        }
         let received = lane.mailbox.receive(room, errand.deadline, || !self.is_alive());
         received.map_err(|stop| self.stopped(errand, stop))
     }
