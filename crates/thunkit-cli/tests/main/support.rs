@@ -17,26 +17,37 @@ pub fn is_emulated() -> bool {
     *TARGET != Target::HOST
 }
 
-/// Whether its programs need qemu or Wine.
-fn needs_runner() -> bool {
-    is_emulated() && !TARGET.is_i386()
+/// What its programs need, if they cannot start by themselves.
+fn emulator() -> Option<&'static str> {
+    (is_emulated() && !TARGET.is_i386()).then(|| if TARGET.is_windows() { "wine" } else { "qemu-aarch64" })
 }
 
-/// A program for [`TARGET`], under qemu or Wine if need be.
-pub fn program(path: impl AsRef<Path>) -> Command {
-    if !needs_runner() {
-        return Command::new(path.as_ref());
+/// What the programs that tests build run under. `.ci/deep` sets `THUNKIT_VALGRIND`.
+fn runner() -> Option<&'static str> {
+    emulator().or(env::var_os("THUNKIT_VALGRIND").map(|_| "valgrind"))
+}
+
+fn under(runner: Option<&str>, path: &Path) -> Command {
+    let Some(runner) = runner else { return Command::new(path) };
+    let mut command = Command::new(runner);
+    if TARGET.is_windows() {
+        command.arg(path.with_extension("exe")).env("WINEPATH", prefix().join("bin"));
+    } else {
+        command.arg(path);
     }
-    let mut command = Command::new(if TARGET.is_windows() { "wine" } else { "qemu-aarch64" });
-    command.arg(path.as_ref().with_extension(if TARGET.is_windows() { "exe" } else { "" }));
-    command.env("WINEPATH", prefix().join("bin"));
     command
+}
+
+/// A program for [`TARGET`], under qemu, Wine or valgrind if need be.
+pub fn program(path: impl AsRef<Path>) -> Command {
+    under(runner(), path.as_ref())
 }
 
 /// The command, with a cache folder of the tests' own.
 pub fn thunkit() -> Command {
     let built = Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name(TARGET.triple()).join("debug/thunkit");
-    let mut command = program(if is_emulated() { &built } else { Path::new(env!("CARGO_BIN_EXE_thunkit")) });
+    let path = if is_emulated() { &built } else { Path::new(env!("CARGO_BIN_EXE_thunkit")) };
+    let mut command = under(emulator(), path);
     command.env("XDG_CACHE_HOME", env!("CARGO_TARGET_TMPDIR")).env_remove("THUNKIT_JIT");
     command
 }
@@ -176,14 +187,14 @@ pub fn c_test_program_by(cc: &str, name: &str, flags: &[&str]) -> PathBuf {
 
 #[track_caller]
 pub fn run_c_test(command: &mut Command, tier: &str) {
-    let path = if needs_runner() { command.get_args().next().unwrap() } else { command.get_program() };
+    let path = if runner().is_some() { command.get_args().next().unwrap() } else { command.get_program() };
     let folder = Path::new(path).parent().unwrap().to_owned();
     assert_eq!(command.current_dir(folder).env("THUNKIT_JIT", tier).succeeds().trim_end(), "passed");
 }
 
-/// The argument that makes a C test run where code is refused, which no emulator can imitate.
+/// The argument that makes a C test run where code is refused, which no runner can imitate.
 pub fn hardened() -> Option<&'static str> {
-    (!needs_runner()).then_some("hardened")
+    runner().is_none().then_some("hardened")
 }
 
 /// Makes a Rust test of each `TEST` in a C program. It runs on every tier, and again where code is refused.
@@ -196,7 +207,9 @@ macro_rules! c_tests {
             for tier in $crate::support::TIERS {
                 $crate::support::run_c_test(command().arg(stringify!($name)), tier);
             }
-            $crate::support::run_c_test(command().arg(stringify!($name)).args($crate::support::hardened()), "auto");
+            if let Some(hardened) = $crate::support::hardened() {
+                $crate::support::run_c_test(command().args([stringify!($name), hardened]), "auto");
+            }
         }
     )*};
 }

@@ -27,7 +27,9 @@ int main(int argc, char **argv) {
   if (argc > 2) harden();
   alarm(120);
   test();
-  CHECK(count_mappings("?wx?", false) == 0 && count_mappings("??xs", false) == 0);
+  /* valgrind keeps its own translations in writable code. */
+  CHECK(getenv("THUNKIT_VALGRIND") || count_mappings("?wx?", false) == 0);
+  CHECK(count_mappings("??xs", false) == 0);
 #endif
   printf("passed\n");
 }
