@@ -1,8 +1,8 @@
 //! Runs a leg's steps on an image of all the registers, which assembly saves before and loads afterwards.
 
 use core::ptr;
-use core::sync::atomic::AtomicPtr;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use core::sync::atomic::{AtomicIsize, AtomicPtr};
 
 use thunkit_abi::program::{Base, Memory, Number, Step, leg};
 use thunkit_abi::{Extension, Register};
@@ -112,7 +112,7 @@ unsafe fn extended(from: *const u8, size: u8, extension: Extension) -> isize {
     unsafe {
         match (size, extension) {
             _ if usize::from(size) == size_of::<usize>() && from.cast::<usize>().is_aligned() => {
-                from.cast::<isize>().read_volatile()
+                AtomicIsize::from_ptr(from.cast_mut().cast()).load(Relaxed)
             }
             (1, Extension::Zero) => from.read() as isize,
             (1, Extension::Sign) => from.cast::<i8>().read() as isize,
