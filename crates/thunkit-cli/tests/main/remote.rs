@@ -48,18 +48,16 @@ fn a_sanitizer_has_nothing_to_say_about_the_helper() {
         static int compare(const void *one, const void *other) { return one != other; }
         int main(void) {
           thunkit_remote *libc = thunkit_remote_open("c", 0);
-          thunkit_remote_function *copy = thunkit_remote_function_parse(libc, "char *strdup(const char *)");
-          thunkit_remote_function *release = thunkit_remote_function_parse(libc, "void free(void *)");
+          thunkit_remote_function *describe = thunkit_remote_function_parse(libc, "char *strerror(int)");
           thunkit_remote_function *sort = thunkit_remote_function_parse(
               libc, "void qsort(void *, size_t, size_t, int (*)(const void *, const void *))");
-          void *text = "text", *handle = 0, *none = 0, *callback = compare;
+          void *handle = 0, *none = 0, *callback = compare;
           size_t zero = 0;
-          thunkit_remote_call(copy, &handle, (void *[]){&text});
-          thunkit_remote_call(release, 0, (void *[]){&handle});
+          /* The text for an unknown number is on the heap. */
+          thunkit_remote_call(describe, &handle, (void *[]){&(int){9999}});
           thunkit_remote_call(sort, 0, (void *[]){&none, &zero, &zero, &callback});
           printf("%d", handle != 0);
-          thunkit_remote_function_free(copy), thunkit_remote_function_free(release);
-          thunkit_remote_function_free(sort), thunkit_remote_close(libc);
+          thunkit_remote_function_free(describe), thunkit_remote_function_free(sort), thunkit_remote_close(libc);
         }"#;
     fs::write(folder.join("code.c"), code).unwrap();
     let flags = ["code.c", "-fsanitize=address", "-l:libthunkit.a", "-ldl", "-lm"];

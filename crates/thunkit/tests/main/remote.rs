@@ -315,7 +315,7 @@ fn threads_call_at_once_and_the_librarys_own_call_back() {
     });
     let on_threads = "int on_threads(int n, int (*work)(void *), void *context)";
     let sum = value(&library, on_threads, &[6.into(), (&work).into(), (&raw const calls).into()]);
-    assert_eq!((sum, calls.into_inner()), ((6 * 1055).into(), 60));
+    assert_eq!((sum, calls.load(SeqCst)), ((6 * 1055).into(), 60));
 }
 
 #[test]
