@@ -4,36 +4,37 @@ import hashlib
 import random
 import re
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 
 CRATES = Path(__file__).parent.parent / "crates"
 STRING = re.compile(r'\br#"(.*?)"#|\'\\?"\'|"((?:[^"\\]|\\.)*)"', re.DOTALL)
 
 
-def strings(*patterns):
+def strings(*patterns: str) -> Iterator[bytes]:
     for path in sorted(path for pattern in patterns for path in CRATES.glob(pattern)):
         for raw, plain in STRING.findall(path.read_text()):
             unescaped = re.sub(r"\\(.)", lambda it: it[1].replace("n", "\n"), plain, flags=re.DOTALL)
             yield (raw or unescaped).encode()
 
 
-def declarations(chance):
+def declarations(chance: random.Random) -> Iterator[bytes]:
     for text in strings("thunkit/tests/main/**/*.rs", "thunkit-cli/tests/main/*.rs"):
         if re.search(rb"[(;]", text):
             is_cpp = re.search(rb"\b(virtual|class)\b", text)
             yield bytes([chance.randrange(256), chance.choice([3, 4, 5] if is_cpp else [0, 0, 1])]) + text
 
 
-def arguments(chance):
+def arguments(chance: random.Random) -> Iterator[bytes]:
     words = sorted({word for word in strings("thunkit-cli/tests/main/call.rs") if len(word) < 120})
     for word in words:
-        yield b"\0\0001\0" + word
+        yield bytes([0, 0]) + b"1\0" + word
         for function in chance.sample(range(256), 6):
             others = chance.sample(words, chance.choice([0, 0, 2]))
             yield bytes([chance.randrange(256), function]) + b"\0".join([word, *others])
 
 
-def remote(chance):
+def remote(chance: random.Random) -> Iterator[bytes]:
     for _ in range(200):
         yield bytes(chance.choice([0, 0, 0, 1, chance.randrange(256)]) for _ in range(300))
 
