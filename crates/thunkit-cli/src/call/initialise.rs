@@ -192,6 +192,12 @@ impl<'a> Initialiser<'a> {
     }
 
     fn pointer(&self, pointee: &Type, literal: &Literal) -> Result<Value> {
+        // A list's `next` was declared before its own type was complete.
+        let pointee = &if let Literal::List(_) = literal {
+            self.declarations.complete(pointee)
+        } else {
+            pointee.clone()
+        };
         let has_elements = pointee.is_complete();
         let address = match (literal, pointee.kind()) {
             (Literal::Word(word), _) if word == "NULL" || word == "nullptr" => return Ok(Value::NULL),

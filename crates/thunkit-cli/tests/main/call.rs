@@ -211,6 +211,8 @@ fn structs_take_initialisers_or_json() {
 
 #[test]
 fn pointers_take_a_value_or_a_list() {
+    let second = "struct node { int value; struct node *next; }; int second(struct node *list)";
+    prints(&["callees", second, "{1, {2, NULL}}"], "2");
     let sum = format!("{TYPES} int sum_points(const struct point *, int)");
     for (given, count, total) in
         [("{1, 2}", "1", "3"), ("{{1, 2}, {3, 4}}", "2", "10"), ("[{\"x\": 1}, {\"y\": 5}]", "2", "6")]
@@ -307,6 +309,7 @@ fn json_has_every_kind_of_value_and_errno() {
 
 #[test]
 fn a_header_makes_a_name_enough() {
+    prints(&["--header", "fcntl.h", "c", "int abs(int)", "S_IRUSR | S_IWUSR"], "384");
     prints(&["--header", "stdlib.h", "c", "div", "17", "5"], "{.quot = 3, .rem = 2}");
     prints(&["--header", "string.h", "-D_GNU_SOURCE", "c", "strchrnul", "abc", "'b'"], "bc");
     let stat = call(&[

@@ -25,3 +25,6 @@ int from_struct(int unused, ...) {
   va_start(list, unused);
   return va_arg(list, struct point).y;
 }
+
+struct node { int value; struct node *next; };
+int second(struct node *list) { return list->next->value; }
