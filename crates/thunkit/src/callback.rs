@@ -63,14 +63,13 @@ impl Callback {
         ) {
             // SAFETY: the data has that type. The engine passes a pointer to each argument, and memory for the result.
             unsafe {
-                let (signature, quick, handler) =
-                    &*Arc::clone(&*data.cast::<Arc<(Signature, Box<[Quick]>, F)>>());
-                answer(signature, quick, result, pointers_of(signature, pointers), |values| {
+                let (signature, rules, handler) = &*Arc::clone(&*data.cast::<Arc<(Signature, Rules, F)>>());
+                answer(signature, rules, result, pointers_of(signature, pointers), |values| {
                     Some(handler(values))
                 })
             }
         }
-        let shared = Arc::new((signature.clone(), quick_rules(&signature), handler));
+        let shared = Arc::new((signature.clone(), Rules::of(&signature), handler));
         // SAFETY: it suits its data.
         unsafe { Self::entered_by(enter::<F> as Code, signature, shared) }
     }
@@ -240,8 +239,21 @@ impl fmt::Debug for Callback {
     }
 }
 
-pub(crate) fn quick_rules(signature: &Signature) -> Box<[Quick]> {
-    signature.parameters().iter().map(|parameter| Quick::of(&parameter.ty)).collect()
+/// What is worked out ahead for a handler of values.
+pub(crate) struct Rules {
+    parameters: Box<[Quick]>,
+    result: Quick,
+    /// No argument needs to be dropped.
+    are_scalars: bool,
+}
+
+impl Rules {
+    pub fn of(signature: &Signature) -> Self {
+        let parameters: Box<[_]> =
+            signature.parameters().iter().map(|parameter| Quick::of(&parameter.ty)).collect();
+        let are_scalars = parameters.iter().all(Quick::is_scalar) && !signature.is_variadic();
+        Self { parameters, result: Quick::of(signature.result()), are_scalars }
+    }
 }
 
 /// # Safety
@@ -257,15 +269,16 @@ pub(crate) unsafe fn pointers_of<'a>(signature: &Signature, pointers: *mut *mut 
 /// Runs a handler of values, and stores its result if it gives one.
 ///
 /// # Safety
-/// `quick` has those of the signature's parameters, and the pointers are as the engine passes them.
+/// The rules are the signature's, and the pointers are as the engine passes them.
 #[inline]
 pub(crate) unsafe fn answer(
     signature: &Signature,
-    quick: &[Quick],
+    rules: &Rules,
     result: *mut c_void,
     pointers: &[*mut c_void],
     handler: impl FnOnce(&[Value]) -> Option<Value>,
 ) {
+    let quick = &rules.parameters;
     let (mut stack, mut heap) = ([const { MaybeUninit::uninit() }; 16], Vec::new());
     let values = places(pointers.len(), &mut stack, &mut heap);
     // SAFETY: as the caller promises. Each place is written once, and dropped once; a panic aborts.
@@ -280,13 +293,18 @@ pub(crate) unsafe fn answer(
         }
         let values = ptr::from_mut(values) as *mut [Value];
         let value = handler(&*values);
-        values.drop_in_place();
-        let Some(value) = value else { return };
+        if !rules.are_scalars {
+            values.drop_in_place();
+        }
+        let Some(value) = &value else { return };
+        if rules.result.store_scalar(value, result.cast()).is_some() {
+            return;
+        }
         if let Err(error) = value.write_to(signature.result(), result.cast()) {
             panic!("the handler of `{signature}` returned a wrong result: {error}");
         }
         assert!(
-            !lends_text(&value, signature.result()),
+            !lends_text(value, signature.result()),
             "the handler of `{signature}` returned text, which would be freed at once; return a pointer"
         );
     }

@@ -3,7 +3,7 @@
 use super::{Basic, Kind, RecordBuilder, Target, Type, TypeError, ensure};
 use crate::Convention;
 
-/// A parameter of a [`Signature`].
+/// A parameter of a [`Signature`](super::Signature).
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Parameter {

@@ -13,6 +13,7 @@ use super::layout::LOCAL;
 use super::process::lock;
 use super::session::{Lane, Session};
 use super::wire::{self, Outgoing, Room};
+use crate::callback::{Rules, answer};
 use crate::checked::places;
 use crate::{Callback, Declarations, Error, Signature, Value, ValueError};
 
@@ -258,10 +259,10 @@ impl Function {
         &self,
         on_failure: impl Fn(&Error) -> Value + Send + Sync + 'static,
     ) -> Result<Callback, Error> {
-        let signature = self.signature().clone();
+        let (signature, rules) = (self.signature().clone(), Rules::of(self.signature()));
         self.narrow_raw(move |error, result| {
             // SAFETY: there are no parameters to read, and `result` has room.
-            unsafe { crate::callback::answer(&signature, &[], result, &[], |_| Some(on_failure(error))) }
+            unsafe { answer(&signature, &rules, result, &[], |_| Some(on_failure(error))) }
         })
     }
 

@@ -6,7 +6,7 @@ use std::fmt;
 use thunkit_engine::tail::{Refusal, Tail};
 use thunkit_engine::{Handler, Prepared, arch};
 
-use crate::callback::{Shared, answer, pointers_of, quick_rules};
+use crate::callback::{Rules, Shared, answer, pointers_of};
 use crate::plan::ReadyPlan;
 use crate::{Callback, Caller, Error, Signature, Value, ValueError};
 
@@ -137,14 +137,14 @@ impl Callback {
         signature: Signature,
         handler: F,
     ) -> Result<Self, Error> {
-        let shared = std::sync::Arc::new((signature.clone(), quick_rules(&signature), handler));
+        let shared = std::sync::Arc::new((signature.clone(), Rules::of(&signature), handler));
         Self::raw_with_tail_calls(signature, move |result, pointers, tail| {
-            let (signature, quick, handler) = &*shared.clone();
+            let (signature, rules, handler) = &*shared.clone();
             // The handler may leave another `TailCall` in the place of its own.
             let own = tail.tail;
             // SAFETY: the engine passes a pointer to each argument and memory for the result, and the handler is running.
             unsafe {
-                answer(signature, quick, result, pointers, |values| {
+                answer(signature, rules, result, pointers, |values| {
                     Some(handler(values, tail)).filter(|_| !Tail::is_named(own))
                 })
             }

@@ -80,7 +80,7 @@ impl Scalar {
                 return ((wide as f32).is_normal() || wide == 0.0).then_some(());
             } else if self.size == 4 {
                 to.copy_from_nonoverlapping(content, 4);
-            } else {
+            } else if self.size != 0 {
                 to.copy_from_nonoverlapping(content, self.size.into());
             }
         }
@@ -172,6 +172,22 @@ impl Quick {
             }
         }
         Some(spare.cast())
+    }
+
+    /// Stores a scalar, or gives up. Such a value owns nothing.
+    ///
+    /// # Safety
+    /// `to` has room for the type.
+    #[inline(always)]
+    pub unsafe fn store_scalar(&self, value: &Value, to: *mut u8) -> Option<()> {
+        let content = self.whole.content(value).filter(|_| self.whole.tag < LIST)?;
+        // SAFETY: as the caller promises.
+        unsafe { self.whole.store(content, to) }
+    }
+
+    /// Whether [`Self::read`] gives a value that owns nothing.
+    pub fn is_scalar(&self) -> bool {
+        self.whole.tag < LIST
     }
 
     /// Reads any value, the general way if need be.

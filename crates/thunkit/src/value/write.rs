@@ -6,7 +6,7 @@ use rustc_apfloat::{Float as _, ieee};
 use thunkit_abi::types::nearest;
 
 use super::read::{check_len, span};
-use super::{Quad, Value};
+use super::{Quad, Quick, Value};
 use crate::{Character, Field, Float, Kind, Record, Type, ValueError};
 
 impl Value {
@@ -179,10 +179,15 @@ fn encode_elements(
     if values.len() as u64 != len && !(size == 0 && values.is_empty()) {
         return Err(wrong_count(ty, len, values.len()));
     }
+    let quick = (element.record().is_none() && element.elements().is_none()).then(|| Quick::of(element));
     values.iter().enumerate().try_for_each(|(index, value)| {
-        value
-            .encode(element, &mut bytes[index * size..][..size])
-            .map_err(|error| error.within(format_args!("element {index}")))
+        let bytes = &mut bytes[index * size..][..size];
+        // SAFETY: the bytes are an element's.
+        if quick.as_ref().and_then(|quick| unsafe { quick.store_scalar(value, bytes.as_mut_ptr()) }).is_some()
+        {
+            return Ok(());
+        }
+        value.encode(element, bytes).map_err(|error| error.within(format_args!("element {index}")))
     })
 }
 
