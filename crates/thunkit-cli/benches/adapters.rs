@@ -3,5 +3,5 @@
 mod common;
 
 fn main() {
-    assert!(common::program("adapters", &["-lthunkit"]).arg(common::libffi()).status().unwrap().success());
+    common::run(common::program("adapters", &["-lthunkit"]).arg(common::libffi()), 5);
 }

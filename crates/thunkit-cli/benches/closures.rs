@@ -18,5 +18,5 @@ fn main() {
         library.into_os_string().into_string().unwrap()
     });
     let libraries: Vec<_> = libraries.iter().map(String::as_str).chain(["-lthunkit"]).collect();
-    assert!(common::program("closures", &libraries).arg(common::libffi()).status().unwrap().success());
+    common::run(common::program("closures", &libraries).arg(common::libffi()), 5);
 }

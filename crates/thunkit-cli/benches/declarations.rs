@@ -10,9 +10,7 @@ use common::timing::{NONE, at_least, race_of, summary};
 use thunkit::{Declarations, Header, Target};
 
 fn main() {
-    assert!(
-        common::program("declarations", &["-lthunkit"]).arg(common::libffi()).status().unwrap().success()
-    );
+    common::run(common::program("declarations", &["-lthunkit"]).arg(common::libffi()), 2);
     whole_processes();
     headers();
 }

@@ -3,5 +3,5 @@
 mod common;
 
 fn main() {
-    assert!(common::program("delayed", &["-lthunkit"]).status().unwrap().success());
+    common::run(&mut common::program("delayed", &["-lthunkit"]), 3);
 }

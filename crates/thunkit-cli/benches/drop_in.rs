@@ -8,8 +8,7 @@ use common::support::{Run, drop_in, source, thunkit};
 use common::timing::{NONE, summary};
 
 fn main() {
-    let status = common::program("drop_in", &[]).arg(drop_in()).arg(common::libffi()).status().unwrap();
-    assert!(status.success());
+    common::run(common::program("drop_in", &[]).arg(drop_in()).arg(common::libffi()), 2);
     if std::env::args().all(|argument| argument != "--no-python") {
         python_loops();
     }

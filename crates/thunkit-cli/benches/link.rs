@@ -65,6 +65,6 @@ fn main() {
     command.succeeds();
     let mut program = common::program("link", &["-fplt", &adder("linked", ""), &archive, "-lthunkit"]);
     program.args([adder("plain", ""), adder("hooked", HOOKS), adder("overlaid", "")]);
-    assert!(program.status().unwrap().success());
+    common::run(&mut program, 10);
     five_thousand_exports(&folder);
 }

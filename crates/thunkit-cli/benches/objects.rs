@@ -31,5 +31,5 @@ fn main() {
     build.args(["-O2", "-fPIC", "-shared", "-falign-functions=64", "-fno-semantic-interposition", "-DPEERS"]);
     build.arg(source("benches/c/objects.cc")).arg("-o").arg(&peers).succeeds();
     let mut program = common::program("objects", &[peers.to_str().unwrap(), &rust_library(), "-lthunkit"]);
-    assert!(program.status().unwrap().success());
+    common::run(&mut program, 30);
 }

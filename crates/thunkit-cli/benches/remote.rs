@@ -3,5 +3,5 @@
 mod common;
 
 fn main() {
-    assert!(common::program("remote", &["-lthunkit"]).status().unwrap().success());
+    common::run(&mut common::program("remote", &["-lthunkit"]), 1);
 }

@@ -4,5 +4,5 @@ mod common;
 
 fn main() {
     let mut program = common::program("sizes", &["-lthunkit"]);
-    assert!(program.arg(common::support::drop_in()).arg(common::libffi()).status().unwrap().success());
+    common::run(program.arg(common::support::drop_in()).arg(common::libffi()), 3);
 }

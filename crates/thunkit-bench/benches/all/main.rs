@@ -93,8 +93,11 @@ fn table(rows: &[Row]) -> String {
         writeln!(text, "| **{}** | | | | | | | |", group[0].kind).unwrap();
         for row in group {
             let [floor, ours, off, theirs] = [row.floor, row.ours, row.without_jit, row.theirs].map(time);
-            let lead =
-                if row.theirs.is_nan() { String::new() } else { format!("{:.1}×", row.theirs / row.ours) };
+            let lead = if row.theirs.is_nan() {
+                String::new()
+            } else {
+                format!("{:.1$}×", row.theirs / row.ours, if row.theirs < row.ours { 2 } else { 1 })
+            };
             writeln!(
                 text,
                 "| {} | {} | {floor} | {ours} | {off} | {} | {theirs} | {lead} |",

@@ -24,7 +24,7 @@ template <int Site> struct Libffi {
   // Loads a copy of the file, so that each has its own state.
   static Libffi load(const char *path, const char *tier = nullptr) {
     std::string copy = "./libffi-" + std::to_string(copies++) + ".so";
-    std::filesystem::copy_file(path, copy);
+    std::filesystem::copy_file(path, copy, std::filesystem::copy_options::overwrite_existing);
     std::string usual = getenv("THUNKIT_JIT") ?: "auto";
     setenv("THUNKIT_JIT", tier ?: usual.c_str(), 1);
     void *handle = dlopen(copy.c_str(), RTLD_NOW | RTLD_LOCAL);

@@ -54,7 +54,7 @@ int main(int, char **argv) {
   auto both = race({on_two_threads(plt), on_two_threads(overlay)}, 2000000, 50);
   Table("Two threads, ns", {"PLT", "overlay"}).add("`int(int, int)`", both);
 
-  int copies = 0;
+  long copies = 1000L * getpid();
   auto reloads = race({[&](long) { copy_and_open(argv[1], argv[1] + std::to_string(copies++)); },
                        [&](long) { REQUIRE(thunkit_module_reload(plain, 0)); },
                        [&](long) { REQUIRE(thunkit_module_reload(hooked, 0)); }},

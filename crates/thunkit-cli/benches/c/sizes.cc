@@ -92,6 +92,7 @@ static Crowd crowd(auto make) {
   std::vector<int (*)(int, int)> thunks(1000000, nullptr);
   double before = resident_bytes();
   double making = nanoseconds_each([&](long) { for (auto &thunk : thunks) thunk = (int (*)(int, int))make(); }, thunks.size());
+  making = best_so_far({making})[0];
   double calling = race({[&](long) { for (auto thunk : thunks) REQUIRE(thunk(1, 2) == 2); }}, thunks.size(), 5)[0];
   return {making, calling, (resident_bytes() - before) / thunks.size()};
 }

@@ -37,3 +37,10 @@ pub fn program(name: &str, libraries: &[&str]) -> Command {
     command.current_dir(folder);
     command
 }
+
+/// Runs a benchmark so many times. The last run reports the best of them all.
+pub fn run(program: &mut Command, times: usize) {
+    let summary = std::env::var_os("THUNKIT_BENCH_SUMMARY");
+    (1..times).for_each(|_| _ = program.env_remove("THUNKIT_BENCH_SUMMARY").succeeds());
+    assert!(program.envs(summary.map(|path| ("THUNKIT_BENCH_SUMMARY", path))).status().unwrap().success());
+}
