@@ -59,7 +59,7 @@ fn a_sanitizer_has_nothing_to_say_about_the_helper() {
           thunkit_remote_call(describe, &handle, (void *[]){&(int){9999}});
           thunkit_remote_call(sort, 0, (void *[]){&none, &zero, &zero, &callback});
           printf("%d", handle != 0);
-          thunkit_remote_function_free(describe), thunkit_remote_function_free(sort), thunkit_remote_close(libc);
+          thunkit_remote_function_free(describe), thunkit_remote_function_free(sort), thunkit_remote_free(libc);
         }"#;
     fs::write(folder.join("code.c"), code).unwrap();
     let flags = ["code.c", "-fsanitize=address", "-l:libthunkit.a", "-ldl", "-lm"];

@@ -174,8 +174,8 @@ pub fn how_to_install(target: Target) -> String {
     let gcc = format!("{}-gcc", target.gcc_triple());
     format!(
         "With `{gcc}` and Rust's library for that target, this command installs one{place}:\n\
-         cargo install --force --path {} --example thunkit-helper --no-default-features --features compile \
-         --target {target} --config 'target.{target}.linker=\"{gcc}\"' --root {}",
+         cargo install --force --path {} --example thunkit-helper --no-default-features \
+         --features compile,remote --target {target} --config 'target.{target}.linker=\"{gcc}\"' --root {}",
         quoted(source),
         quoted(&root)
     )
