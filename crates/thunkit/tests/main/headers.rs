@@ -23,7 +23,7 @@ fn includes(headers: &str) -> String {
 /// C statements that print whatever the compiler has otherwise for the type `name`.
 fn comparisons(name: &str, ty: &Type, has_real_fields: bool) -> String {
     let mut code = format!(
-        "SAME(sizeof({name}), {}); SAME(offsetof(struct {{ char c; __typeof__({name}) member; }}, member), {});\n",
+        "SAME(sizeof({name}), {}); SAME(__builtin_offsetof(struct {{ char c; __typeof__({name}) member; }}, member), {});\n",
         ty.size(),
         ty.align()
     );
