@@ -120,12 +120,12 @@ impl ClassBuilder {
 
     /// Whether a base has a virtual method with this name. A destructor's is `~`.
     pub(crate) fn inherits(&self, name: &str) -> bool {
-        self.inherited().any(|method| method.name() == name)
+        self.inherited(name).next().is_some()
     }
 
-    pub(crate) fn inherited(&self) -> impl Iterator<Item = &Method> {
+    pub(crate) fn inherited(&self, name: &str) -> impl Iterator<Item = &Method> {
         let tables = self.bases.iter().flat_map(Class::tables);
-        tables.flat_map(|table| &table.entries).map(|entry| &*entry.declared)
+        tables.flat_map(move |table| table.named(name)).map(|(_, entry)| &*entry.declared)
     }
 
     /// Lays the class out.
@@ -264,7 +264,8 @@ impl ClassBuilder {
             );
         }
         ensure!(
-            self.inherited().count() <= MAX_ENTRIES,
+            self.bases.iter().flat_map(Class::tables).map(|table| table.entries.len()).sum::<usize>()
+                <= MAX_ENTRIES,
             "the tables of `{name}` have more than {MAX_ENTRIES} entries"
         );
 

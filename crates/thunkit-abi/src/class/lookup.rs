@@ -3,16 +3,8 @@
 use super::{Base, Class, Member};
 use crate::types::{Field, TypeError, ensure, nearest};
 
-fn squeezed(text: &str) -> String {
+pub(super) fn squeezed(text: &str) -> String {
     text.split_whitespace().collect()
-}
-
-/// What follows `name` in a squeezed text. Each look-up asks this of every method, so it does not allocate.
-fn after<'a>(text: &'a str, name: &str) -> Option<&'a str> {
-    let mut rest = text.bytes();
-    let is_prefix =
-        name.bytes().filter(|byte| !byte.is_ascii_whitespace()).all(|byte| rest.next() == Some(byte));
-    is_prefix.then(|| &text[text.len() - rest.len()..])
 }
 
 fn missing(what: String, name: &str, candidates: impl IntoIterator<Item = impl AsRef<str>>) -> TypeError {
@@ -81,17 +73,19 @@ impl Class {
     /// There are several if several bases declare it and nothing overrides them all.
     pub fn members(&self, name: &str) -> Result<Vec<Member>, TypeError> {
         let (Base { class, offset }, name) = self.qualified(name)?;
-        let all = class.tables().iter().flat_map(|table| &table.entries).map(|entry| &entry.overriders[0]);
-        let all = all.filter(|member| !member.method.is_destructor());
         let (wanted, mut overloads) = (squeezed(name), Vec::new());
-        for (rest, member) in all.clone().filter_map(|it| Some((after(&wanted, it.method.name())?, it))) {
-            let member = member.moved(offset);
-            if (rest.is_empty() || rest.starts_with('(')) && !overloads.contains(&member) {
-                overloads.push(member);
+        // The name of `operator()` has a bracket of its own.
+        for end in wanted.match_indices('(').take(2).map(|(at, _)| at).chain([wanted.len()]) {
+            for (_, entry) in class.tables().iter().flat_map(|table| table.named(&wanted[..end])) {
+                let member = entry.overriders[0].moved(offset);
+                if !member.method.is_destructor() && !overloads.contains(&member) {
+                    overloads.push(member);
+                }
             }
         }
         if overloads.is_empty() {
-            let names = all.map(|member| member.method.name());
+            let all = class.tables().iter().flat_map(|table| &table.entries).map(|entry| &entry.declared);
+            let names = all.filter(|method| !method.is_destructor()).map(|method| method.name());
             return Err(missing(format!("`{}` has no virtual method", class.name()), name, names));
         }
         let is_meant =

@@ -1,8 +1,10 @@
 //! Dispatch tables: which entries a class inherits, overrides and adds.
 
+use std::collections::HashMap;
 use std::fmt;
 use std::sync::Arc;
 
+use super::lookup::squeezed;
 use super::{Abi, Base, Class, MAX_ENTRIES, Method};
 use crate::types::{TypeError, ensure};
 
@@ -20,11 +22,17 @@ pub struct Member {
 
 impl PartialEq for Member {
     fn eq(&self, other: &Self) -> bool {
-        self.offset == other.offset && Arc::ptr_eq(&self.method, &other.method)
+        self.identity() == other.identity()
     }
 }
 
 impl Member {
+    /// What tells it from every other.
+    #[doc(hidden)]
+    pub fn identity(&self) -> (u64, *const Method) {
+        (self.offset, Arc::as_ptr(&self.method))
+    }
+
     /// The same, in an object that has its own at this offset.
     #[doc(hidden)]
     pub fn moved(&self, by: u64) -> Self {
@@ -76,6 +84,20 @@ pub struct Table {
     pub offset: u64,
     /// The entries.
     pub entries: Vec<Entry>,
+    /// The indexes of the entries, by their methods' names with no spaces.
+    by_name: HashMap<String, Vec<usize>>,
+}
+
+impl Table {
+    fn push(&mut self, entry: Entry) {
+        self.by_name.entry(squeezed(entry.declared.name())).or_default().push(self.entries.len());
+        self.entries.push(entry);
+    }
+
+    /// The entries whose methods have this name, in order, with their indexes.
+    pub(super) fn named(&self, name: &str) -> impl DoubleEndedIterator<Item = (usize, &Entry)> + use<'_> {
+        self.by_name.get(&squeezed(name)).into_iter().flatten().map(|&index| (index, &self.entries[index]))
+    }
 }
 
 /// The tables of a class that has these bases and declares these methods, in the order of their entries.
@@ -96,7 +118,7 @@ pub(super) fn build(
     }
     tables.sort_by_key(|table| table.offset);
     if tables.is_empty() && !methods.is_empty() {
-        tables.push(Table { offset: 0, entries: vec![] });
+        tables.push(Table { offset: 0, entries: vec![], by_name: HashMap::new() });
     }
     for method in methods {
         add(abi, &mut tables, &Member { class: class.clone(), offset: 0, method: method.clone() })?;
@@ -114,14 +136,16 @@ fn add(abi: Abi, tables: &mut [Table], member: &Member) -> Result<(), TypeError>
             Abi::Itanium => &[Purpose::Destroy, Purpose::Delete],
             Abi::Microsoft => &[Purpose::DestroyOrDelete],
         };
-        let entry =
-            |&purpose| Entry { purpose, declared: method.clone(), overriders: overriders.into(), is_extra };
-        table.entries.extend(purposes.iter().map(entry));
+        for &purpose in purposes {
+            table.push(Entry { purpose, declared: method.clone(), overriders: overriders.into(), is_extra });
+        }
     };
     let (mut first_overridden, mut is_in_primary) = (None, false);
     for table in tables.iter_mut() {
         let mut last = None;
-        for entry in table.entries.iter_mut().filter(|entry| entry.declared.matches(method)) {
+        let overridden = table.named(method.name()).filter(|(_, entry)| entry.declared.matches(method));
+        for index in overridden.map(|(index, _)| index).collect::<Vec<_>>() {
+            let entry = &mut table.entries[index];
             let moves_result = method.result_adjustment(&entry.overriders[0].method)? != 0;
             entry.overriders.insert(0, member.clone());
             // Once Microsoft's compiler has added an entry for a covariant result, it adds one for each override.
@@ -156,17 +180,21 @@ impl Class {
     /// Where to find a member: the offset of a table pointer, and the index of an entry that returns what the
     /// member does. For an Itanium destructor it is the entry that deletes.
     pub fn entry_of(&self, member: &Member) -> Option<(u64, usize)> {
-        let suits = |entry: &Entry| {
+        let suits = |(_, entry): &(usize, &Entry)| {
             entry.overriders.contains(member) && member.method.result_adjustment(&entry.declared) == Ok(0)
         };
-        self.tables().iter().find_map(|table| Some((table.offset, table.entries.iter().rposition(suits)?)))
+        self.tables()
+            .iter()
+            .find_map(|table| Some((table.offset, table.named(member.method.name()).rfind(suits)?.0)))
     }
 
     /// Where `this` points when a compiler's own function for the member starts.
     ///
     /// Microsoft's methods expect the first base that declares them, and not their own class.
     pub fn expected_this(&self, member: &Member) -> u64 {
-        let has_member = |table: &&Table| table.entries.iter().any(|entry| entry.overriders.contains(member));
+        let has_member = |table: &&Table| {
+            table.named(member.method.name()).any(|(_, entry)| entry.overriders.contains(member))
+        };
         let is_own = self.abi() == Abi::Itanium || member.method.is_destructor();
         self.tables().iter().find(has_member).filter(|_| !is_own).map_or(member.offset, |table| table.offset)
     }

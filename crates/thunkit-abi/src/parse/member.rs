@@ -207,7 +207,7 @@ impl Parser<'_> {
         }
         let mut method = self.method(head, &name)?;
         method = if must_override { method.overriding() } else { method };
-        let overrides = class.inherited().any(|inherited| inherited.matches(&method));
+        let overrides = class.inherited(method.name()).any(|inherited| inherited.matches(&method));
         Ok(if is_virtual || must_override || overrides { class.method(method) } else { class })
     }
 

@@ -10,13 +10,14 @@
 //! An entry leads through at most three things to a function: an adjustor thunk, a thunk for a covariant
 //! result, and a bridge from the compiler's form of the method. Most need none, or only the first.
 
+use std::collections::HashMap;
 use std::ffi::c_void;
 use std::ptr;
 
 use super::bridge::bridge;
 use super::definition::Defined;
 use super::rtti::TypeInformation;
-use super::{Class, Entry, Lowered, Member, MemberPointer, OffsetEntry, Purpose, instance};
+use super::{Class, Entry, Lowered, Member, MemberPointer, Method, OffsetEntry, Purpose, instance};
 use crate::adapt::{Adapter, Null, Recipe};
 use crate::{Callback, Error};
 
@@ -48,6 +49,7 @@ pub(super) struct Tables {
 impl Tables {
     /// A later body replaces an earlier one.
     pub fn new(class: &Class, bodies: &[Body]) -> Result<Self, Error> {
+        let bodies: HashMap<_, _> = bodies.iter().map(|body| (body.member.identity(), body)).collect();
         let mut made =
             Self { tables: vec![], types: TypeInformation::new(class), thunks: vec![], bridges: vec![] };
         for (index, table) in class.tables().iter().enumerate() {
@@ -56,7 +58,7 @@ impl Tables {
                 (vec![ptr::null(), to_whole, made.types.for_table(index)], vec![]);
             for entry in &table.entries {
                 let (function, unadjusted) = match entry.purpose {
-                    Purpose::Method => made.method(class, table.offset, entry, bodies)?,
+                    Purpose::Method => made.method(class, table.offset, entry, &bodies)?,
                     purpose => {
                         let function = instance::destructor(purpose);
                         (function, OffsetEntry { function, adjustment: 0 })
@@ -76,10 +78,9 @@ impl Tables {
         class: &Class,
         offset: u64,
         entry: &Entry,
-        bodies: &[Body],
+        bodies: &HashMap<(u64, *const Method), &Body>,
     ) -> Result<(*const c_void, OffsetEntry), Error> {
-        let body =
-            entry.overriders.iter().find_map(|member| bodies.iter().rfind(|body| body.member == *member));
+        let body = entry.overriders.iter().find_map(|member| bodies.get(&member.identity()));
         let body = body.ok_or_else(|| {
             Error::Symbol(format!("`{}` has no function for `{}`", class.name(), entry.overriders[0]))
         })?;
