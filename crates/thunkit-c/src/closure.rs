@@ -9,8 +9,8 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use thunkit::adapt::{Adapter, Recipe};
 use thunkit::{Caller, Error, Parameter, ReprC, Signature};
-use thunkit_abi::{Direction, Location, Register};
-use thunkit_engine::{Bound, Code, Route, arch, chain};
+use thunkit_abi::Direction;
+use thunkit_engine::{Addition, Bound, Code, Route, arch, chain};
 
 use crate::error::{Failure, Outcome, given, made};
 
@@ -38,52 +38,16 @@ struct Pair {
     index: usize,
 }
 
-/// The locations of a signature's arguments, each with its pieces.
-fn locations(signature: &Signature) -> Outcome<Vec<Vec<Location>>> {
-    let plan = signature.plan(Direction::Call)?;
-    let (_, mut cursor) = plan.borrowed().place_result();
-    let place = |&shape| {
-        plan.convention
-            .place_argument(shape, &mut cursor)
-            .pieces()
-            .iter()
-            .map(|piece| piece.location)
-            .collect()
-    };
-    Ok(plan.arguments.iter().map(place).collect())
-}
-
-/// How the arguments of one of a [`Pair`] differ from those of the other.
-enum Difference {
-    /// The context comes by this route, and nothing else moves.
-    Added(Route),
-    /// The context is in the first of [`arch::SHIFTED`], and each of those holds what the one before did.
-    Shifted,
-    Other,
-}
-
-impl Difference {
-    /// It is worked out once for a signature, and then noted in that.
-    #[inline]
-    fn of(plain: &Signature, position: c_uint) -> Outcome<Self> {
-        let note = plain.notes().contexts.get(position as usize);
-        let noted = note.map_or(0, |note| note.load(Relaxed));
-        let difference = match (noted & 7, noted >> 3) {
-            (0, _) => Pair::new(plain, position)?.difference()?,
-            (1, number) => return Ok(Self::Added(Route::Register(number as u8))),
-            (2, words) => return Ok(Self::Added(Route::Stack(words as u16))),
-            (3, _) => return Ok(Self::Shifted),
-            _ => return Ok(Self::Other),
-        };
-        let noted = match difference {
-            Self::Added(Route::Register(number)) => 1 | usize::from(number) << 3,
-            Self::Added(Route::Stack(words)) => 2 | usize::from(words) << 3,
-            Self::Shifted => 3,
-            Self::Other => 4,
-        };
-        note.inspect(|note| note.store(noted, Relaxed));
-        Ok(difference)
+/// It is worked out once for a signature, and then noted in that.
+#[inline]
+fn addition(plain: &Signature, position: c_uint) -> Outcome<Addition> {
+    let note = plain.notes().contexts.get(position as usize);
+    if let Some(noted) = note.and_then(|note| Addition::from_word(note.load(Relaxed))) {
+        return Ok(noted);
     }
+    let addition = Pair::new(plain, position)?.addition()?;
+    note.inspect(|note| note.store(addition.to_word(), Relaxed));
+    Ok(addition)
 }
 
 impl Pair {
@@ -110,35 +74,10 @@ impl Pair {
         Ok(Self { plain: without_context, with_context: of(parameters)?, index })
     }
 
-    fn difference(&self) -> Outcome<Difference> {
-        let (plain, mut others) = (locations(&self.plain)?, locations(&self.with_context)?);
-        let context = others.remove(self.index)[0];
-        let register = |number: u8| Location::Register(Register::Integer(number));
-        let shifted = |location: &Location| match arch::SHIFTED
-            .iter()
-            .position(|&number| register(number) == *location)
-        {
-            Some(position) => arch::SHIFTED.get(position + 1).map(|&number| register(number)),
-            None => Some(*location),
-        };
-        let is_shifted = plain
-            .iter()
-            .zip(&others)
-            .all(|(before, after)| before.iter().map(shifted).eq(after.iter().copied().map(Some)));
-        // The frame that adds a stack word aligns its copy of the others to 64.
-        let keeps_alignment = self.plain.parameters().iter().all(|parameter| parameter.ty.align() <= 64);
-        let is_after_the_stack = self.index == plain.len() && keeps_alignment;
-        let has_slots =
-            |route: &Route| !matches!(route, Route::Register(number) if !arch::SHIFTED.contains(number));
-        Ok(match Route::to(context).filter(has_slots) {
-            Some(route) if others == plain && (is_after_the_stack || matches!(route, Route::Register(_))) => {
-                Difference::Added(route)
-            }
-            _ if is_shifted && arch::SHIFTED.first().is_some_and(|&first| context == register(first)) => {
-                Difference::Shifted
-            }
-            _ => Difference::Other,
-        })
+    fn addition(&self) -> Outcome<Addition> {
+        let (plain, with_context) =
+            (self.plain.plan(Direction::Call)?, self.with_context.plan(Direction::Call)?);
+        Ok(Addition::between(plain.borrowed(), with_context.borrowed(), self.index))
     }
 }
 
@@ -156,10 +95,10 @@ extern "C" fn thunkit_closure_new(
     made(|| {
         let (plain, code) =
             (given(signature, "signature")?, given(function, "function")?.as_ptr().cast_const());
-        match Difference::of(plain, position)? {
-            Difference::Added(route) => slot(Bound::passing(route, code, context)),
-            Difference::Shifted => slot(Bound::shifting(code, context)),
-            Difference::Other => {
+        match addition(plain, position)? {
+            Addition::Alone(route) => slot(Bound::passing(route, code, context)),
+            Addition::Shifted => slot(Bound::shifting(code, context)),
+            Addition::Other => {
                 let pair = Pair::new(plain, position)?;
                 let plan = Recipe::new(pair.with_context, pair.plain).bind(pair.index, context).plan()?;
                 Ok(Closure::Adapter(Box::new(plan.adapt(code.cast())?)))
@@ -183,9 +122,9 @@ extern "C" fn thunkit_wide_narrow(wide: Wide) -> Option<Box<Closure>> {
 extern "C" fn thunkit_wide_split(signature: Option<&Signature>, position: c_uint) -> Option<Box<Closure>> {
     made(|| {
         let pair = Pair::new(given(signature, "signature")?, position)?;
-        match pair.difference()? {
-            Difference::Added(Route::Register(number)) => Ok(Closure::Text(chain::argument_to_chain(number))),
-            Difference::Shifted => Ok(Closure::Text(chain::first_argument_to_chain())),
+        match pair.addition()? {
+            Addition::Alone(Route::Register(number)) => Ok(Closure::Text(chain::argument_to_chain(number))),
+            Addition::Shifted => Ok(Closure::Text(chain::first_argument_to_chain())),
             _ => {
                 let mut recipe = thunkit_abi::adapt::Recipe::new(pair.plain, pair.with_context);
                 recipe.wide = Some(pair.index);

@@ -9,6 +9,7 @@
 #![no_std]
 
 pub mod adapter;
+mod addition;
 mod arena;
 mod bound;
 pub mod chain;
@@ -43,6 +44,7 @@ mod x86;
 pub mod os;
 
 pub use adapter::{Adapted, Adapting};
+pub use addition::Addition;
 pub use bound::{Bound, Route, Target, reserve_bound_slots};
 pub use closure::{CLOSURE_SLOTS, Closure, Handler};
 #[cfg(feature = "compile")]
