@@ -100,11 +100,14 @@ on_one_tier! {
     classes_have_their_limits,
     the_drop_in_has_its_limit_on_bytes,
     the_engine_works_on_past_its_caps,
+    adapters_work_on_past_the_cap_on_fused_slots,
     a_frozen_engine_has_its_reserve_and_no_more,
     a_reserve_that_memory_cannot_hold_is_an_error,
     a_remote_call_has_its_limit_on_values,
     #[ignore = "needs a gigabyte of memory"]
     a_helper_has_its_limits_on_strings_and_buffers,
+    #[ignore = "needs a gigabyte of memory"]
+    a_remote_library_has_its_limit_on_spare_memory,
     a_remote_library_has_its_limit_on_threads,
     work_grows_in_step_with_its_size,
 }

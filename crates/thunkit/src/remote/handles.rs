@@ -166,11 +166,24 @@ impl Handles {
         if let Some(pointer) = tables.to_local.get(&address).copied().or_else(shared).or_else(tagged) {
             return Ok(pointer);
         }
+        tables.to_local.try_reserve(1).and(tables.to_remote.try_reserve(1)).or(Err(Error::Exhausted))?;
         let region = REGION.get_or_init(|| reserve(LISTED).ok().map(|start| start.addr().get()));
         let index = TAKEN.fetch_update(Relaxed, Relaxed, |taken| (taken < LISTED).then_some(taken + 1));
         let pointer = region.ok_or(Error::Exhausted)? + index.or(Err(Error::Exhausted))?;
         tables.to_local.insert(address, pointer);
         tables.to_remote.insert(pointer, address);
         Ok(pointer)
+    }
+}
+
+#[cfg(all(test, target_pointer_width = "64"))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_handle_is_refused_by_the_next_65_023_helpers() {
+        let of_helper = |serial| Handles::new(serial, Target::X86_64Linux);
+        let handle = of_helper(7).pointer(0x1234_5678).unwrap();
+        assert_eq!((8..).find(|&serial| of_helper(serial).find(handle).is_ok()), Some(7 + 65_024));
     }
 }

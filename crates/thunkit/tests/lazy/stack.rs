@@ -87,7 +87,7 @@ fn endless_nesting_ends_in_an_error_and_leaves_the_deepest_value_unforced() {
             }
         })
     }
-    set_stack_limit(16 << 20);
+    assert_eq!(set_stack_limit(16 << 20) as u64, if usize::BITS > 32 { 4 << 30 } else { 512 << 20 });
     let (probe, error) = endless().force().clone();
     let ForceError::TooDeep { depth } = error else { panic!("{error}") };
     assert!(depth >= FIXED_DEPTH && error.to_string().contains(&format!("{depth} deep")));

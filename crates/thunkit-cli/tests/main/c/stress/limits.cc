@@ -162,6 +162,20 @@ TEST(the_engine_works_on_past_its_caps) {
   check_kinds_in_full_engine();
 }
 
+TEST(adapters_work_on_past_the_cap_on_fused_slots) {
+  cap(256);
+  static char bytes[1024];
+  for (long number = 0; number < 1100; number++) {
+    Own signature{numbered(number), thunkit_signature_free};
+    Own recipe{thunkit_recipe_new(signature, signature), thunkit_recipe_free};
+    thunkit_recipe_pass(recipe, 0, 1), thunkit_recipe_pass(recipe, 1, 2);
+    Own adapter{thunkit_adapter_new(Own{thunkit_plan_new(recipe), thunkit_plan_free}, FUNCTION(first_word)), thunkit_adapter_free};
+    long result;
+    thunkit_call(Caller(signature), thunkit_adapter_function(adapter), &result, Arguments(bytes, number, bytes, bytes, bytes, bytes));
+    CHECK(result == number);
+  }
+}
+
 TEST(a_frozen_engine_has_its_reserve_and_no_more) {
   cap(256);
   Parsed signature("long f(void)");
@@ -217,6 +231,17 @@ bool calls_back_with(long size) {
   return thunkit_remote_call(search, &found, Arguments(handle, handle, one, one, compare)) && found == handle;
 }
 
+// The mebibytes of shared memory that are left after a copy of this size.
+long kept_after_copying(size_t size) {
+  Own buffer{(char *)calloc(size, 1), +[](char *bytes) { free(bytes); }};
+  need(thunkit_remote_call(Remote("void getpid([in] const char bytes[n], size_t n)"), NULL, Arguments(buffer.made, size)));
+  Own status{fopen("/proc/self/status", "r"), +[](FILE *file) { fclose(file); }};
+  long kibibytes = -1;
+  for (char line[256]; fgets(line, sizeof line, status);) sscanf(line, "RssShmem: %ld", &kibibytes);
+  CHECK(kibibytes >= 0);
+  return kibibytes >> 10;
+}
+
 }  // namespace
 
 TEST(a_remote_call_has_its_limit_on_values) {
@@ -232,6 +257,14 @@ TEST(a_helper_has_its_limits_on_strings_and_buffers) {
   libc = need(thunkit_remote_open("c", NULL));
   LIMIT((1 << 28) - 1, "more than 268435456 bytes", fetches_string(n));
   LIMIT(1 << 28, "at most 268435456 bytes", calls_back_with(n));
+  thunkit_remote_free(libc);
+}
+
+TEST(a_remote_library_has_its_limit_on_spare_memory) {
+  cap(2048);
+  libc = need(thunkit_remote_open("c", NULL));
+  CHECK(kept_after_copying(255 << 20) >= 255);
+  CHECK(kept_after_copying(257 << 20) < 8);
   thunkit_remote_free(libc);
 }
 
