@@ -9,9 +9,9 @@ use thunkit_abi::Direction;
 use thunkit_engine::arch;
 
 use crate::checked::Rules;
+use crate::error_number::capturing_errno;
 use crate::plan::ReadyPlan;
 use crate::{Error, Signature, Type, Value};
-use std::fmt::Debug;
 
 /// A signature that is ready to call any function that has it.
 pub struct Caller {
@@ -145,13 +145,6 @@ impl Caller {
     }
 }
 
-#[inline]
-pub(crate) fn capturing_errno(call: impl FnOnce()) -> i32 {
-    errno::set_errno(errno::Errno(0));
-    call();
-    errno::errno().0
-}
-
 impl fmt::Debug for Caller {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(out, "Caller({})", self.signature)
@@ -164,7 +157,7 @@ pub struct Function {
     caller: Caller,
     address: NonNull<c_void>,
     /// What keeps the address valid.
-    owner: Option<Arc<dyn Debug + Send + Sync>>,
+    owner: Option<Arc<dyn fmt::Debug + Send + Sync>>,
 }
 
 // SAFETY: the address is only a number until an `unsafe` call, whose caller answers for the thread.
@@ -180,7 +173,7 @@ impl Function {
     }
 
     /// This function, which now keeps what its address depends on.
-    pub(crate) fn keeping(self, owner: impl Debug + Send + Sync + 'static) -> Self {
+    pub(crate) fn keeping(self, owner: impl fmt::Debug + Send + Sync + 'static) -> Self {
         Self { owner: Some(Arc::new(owner)), ..self }
     }
 

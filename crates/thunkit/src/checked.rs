@@ -7,7 +7,7 @@ use std::slice;
 use thunkit_abi::{MAX_ARGUMENTS, MAX_VALUE_BYTES, Plan, Role};
 use thunkit_engine::{Prepared, arch};
 
-use crate::call::capturing_errno;
+use crate::error_number::capturing_errno;
 use crate::plan::ReadyPlan;
 use crate::value::Quick;
 use crate::{Basic, Caller, Error, Signature, Target, Type, Value, ValueError};

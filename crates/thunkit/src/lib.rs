@@ -148,6 +148,7 @@ mod checked;
 pub mod closure;
 pub mod engine;
 mod error;
+mod error_number;
 pub mod fortran;
 mod header;
 pub mod lazy;

@@ -11,6 +11,7 @@ use thunkit_engine::os;
 
 use super::plan::Kept;
 use crate::closure::{Environment, Wide};
+use crate::error_number::keeping_errno;
 use crate::value::convert;
 use crate::{Mode, RawHandler, Signature, Value};
 
@@ -72,12 +73,6 @@ impl Drop for Copies<'_> {
             keeping_errno(|| unsafe { alloc::dealloc(private.copy, private.layout) });
         }
     }
-}
-
-fn keeping_errno<T>(work: impl FnOnce() -> T) -> T {
-    let (errno, outcome) = (errno::errno(), work());
-    errno::set_errno(errno);
-    outcome
 }
 
 /// # Safety

@@ -7,8 +7,8 @@ use std::{mem, thread};
 use thunkit_engine::{Code, os};
 
 use super::lock::locked;
-use super::system;
 use crate::Error;
+use crate::error_number::keeping_errno;
 
 /// Runs a resolver's work, and puts `errno` back. A panic ends the process, but an exception passes.
 pub fn unnoticed(work: impl FnOnce() -> Code) -> Code {
@@ -21,7 +21,7 @@ pub fn unnoticed(work: impl FnOnce() -> Code) -> Code {
         }
     }
     let guard = StopPanic;
-    let code = system::keeping_errno(work);
+    let code = keeping_errno(work);
     mem::forget(guard);
     code
 }

@@ -13,12 +13,6 @@ type Header = elf::FileHeader64<NativeEndian>;
 #[cfg(target_pointer_width = "32")]
 type Header = elf::FileHeader32<NativeEndian>;
 
-pub fn keeping_errno<T>(work: impl FnOnce() -> T) -> T {
-    let (before, outcome) = (errno::errno(), work());
-    errno::set_errno(before);
-    outcome
-}
-
 fn membarrier(command: libc::c_int) -> bool {
     // SAFETY: it takes no pointer.
     unsafe { libc::syscall(libc::SYS_membarrier, command, 0, 0) == 0 }

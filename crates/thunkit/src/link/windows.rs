@@ -1,6 +1,5 @@
 //! What linking asks of Windows.
 
-use std::ffi::c_int;
 use std::fs::{self, File, Metadata, OpenOptions};
 use std::os::windows::fs::MetadataExt;
 use std::path::Path;
@@ -8,24 +7,9 @@ use std::path::Path;
 use object::read::pe::{ImageNtHeaders, ImageOptionalHeader, PeFile64};
 use object::{ReadCache, ReadRef};
 
-unsafe extern "C" {
-    safe fn _errno() -> *mut c_int;
-}
-
 #[link(name = "kernel32")]
 unsafe extern "system" {
     safe fn FlushProcessWriteBuffers();
-}
-
-/// It keeps the C library's `errno`, and what `GetLastError` gives.
-pub fn keeping_errno<T>(work: impl FnOnce() -> T) -> T {
-    // SAFETY: it is this thread's own word.
-    let (last_error, before) = (errno::errno(), unsafe { *_errno() });
-    let outcome = work();
-    // SAFETY: as above.
-    unsafe { *_errno() = before };
-    errno::set_errno(last_error);
-    outcome
 }
 
 pub fn has_barrier() -> bool {
