@@ -69,14 +69,20 @@ fn main() -> Result<()> {
         println!("cargo::rustc-env={}_SOURCE={}", package.to_uppercase().replace('-', "_"), source.display());
     }
     println!("cargo::rustc-check-cfg=cfg(has_drop_in)");
-    if env::var_os("CARGO_CFG_WINDOWS").is_some() {
-        return dll(&sources, &out);
-    }
-    let mut hasher = DefaultHasher::new();
-    let has_drop_in = env::var("CARGO_CFG_TARGET_POINTER_WIDTH")? == "64";
+    let is_windows = env::var_os("CARGO_CFG_WINDOWS").is_some();
+    let has_drop_in = !is_windows && env::var("CARGO_CFG_TARGET_POINTER_WIDTH")? == "64";
     if has_drop_in {
         println!("cargo::rustc-cfg=has_drop_in");
     }
+    // Clippy makes no program, and has an `OUT_DIR` of its own.
+    if cfg!(clippy) {
+        println!("cargo::rustc-env=THUNKIT_LIBRARIES_HASH=");
+        return Ok(());
+    }
+    if is_windows {
+        return dll(&sources, &out);
+    }
+    let mut hasher = DefaultHasher::new();
     for library in LIBRARIES.iter().filter(|library| has_drop_in || library.is_hosted) {
         let archive =
             build(library, "staticlib", &sources, &out)?.join(format!("lib{}.a", crate_name(library)));

@@ -6,10 +6,20 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
-/// Declares the content of files, each in the folder that a variable of `build.rs` names.
+/// Declares the content of files, each in the folder that a variable of `build.rs` names. For clippy it
+/// builds none.
 macro_rules! carry {
     ($($(#[$condition:meta])? $name:ident = $folder:literal $path:literal;)*) => {
-        $($(#[$condition])? pub const $name: &[u8] = include_bytes!(concat!(env!($folder), $path));)*
+        $(
+            $(#[$condition])?
+            pub const $name: &[u8] = {
+                #[cfg(clippy)]
+                let content = &[];
+                #[cfg(not(clippy))]
+                let content = include_bytes!(concat!(env!($folder), $path));
+                content
+            };
+        )*
     };
 }
 
