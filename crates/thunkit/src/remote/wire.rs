@@ -98,7 +98,7 @@ impl<'a> Incoming<'a> {
 
     /// The error of a [`FAILED`].
     pub fn error(self) -> Option<Error> {
-        let ([code], text) = self.split()?;
+        let ([code], text) = self.split().filter(|(_, text)| !text.is_empty())?;
         let text = String::from_utf8_lossy(text).into_owned();
         [Error::Library, Error::Symbol, Error::Unsupported, |_| Error::Exhausted]
             .get(usize::try_from(code).ok()?)
