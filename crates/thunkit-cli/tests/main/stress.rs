@@ -50,7 +50,8 @@ fn every_kind_of_thunk_soaks_among_threads_forks_and_signals() {
     let soak = |policy: Option<&str>| {
         let mut command = c_test("soak");
         command.args(policy).env("SECONDS", &seconds).env("THUNKIT_JIT", "auto");
-        let output = command.finishes();
+        // glibc counts what is in a thread's cache as in use, and the first thread's takes minutes to fill.
+        let output = command.env("GLIBC_TUNABLES", "glibc.malloc.tcache_count=0").finishes();
         let report = String::from_utf8_lossy(&output.stderr);
         println!("seed {seed}, {}:\n{report}", policy.unwrap_or("compiled"));
         assert_eq!(output.stdout, b"passed\n", "{}", output.status);
