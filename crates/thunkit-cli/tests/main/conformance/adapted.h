@@ -3,6 +3,13 @@
 
 #include "cases.h"
 
+/* gcc's va_arg can crash on an aggregate that is aligned to 16 and came in general registers. A typedef's alignment
+ * changes only how it reads. */
+#ifdef __x86_64__
+#undef NEXT
+#define NEXT(type) ({ typedef type lax __attribute__((aligned(1))); va_arg(list, lax); })
+#endif
+
 struct adapted {
   /* The second's callee is the compiler's wrapper, and its caller calls that or an adapter. */
   struct test target, wanted;

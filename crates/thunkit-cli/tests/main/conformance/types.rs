@@ -1,8 +1,8 @@
 //! Random C types. Nothing here knows how they are laid out or passed.
 //!
 //! It avoids the cases of `docs/types.md` in which gcc departs from the ABI document and thunkit does not: in
-//! a small struct, an array of packed structs, of complex `_Float16` or of no length, and `: 0` in a union.
-//! Others are noted where they are avoided.
+//! a small struct, an array of packed structs or of no length, `: 0` in a union, and a complex `_Float16` after
+//! another field. Others are noted where they are avoided.
 
 use std::fmt::Write;
 
@@ -39,8 +39,10 @@ pub struct Type {
     pub is_complex_float: bool,
     /// It ends with a flexible member, so nothing may contain it.
     is_flexible: bool,
-    /// It or a part of it is packed, or is a complex `_Float16`, so a small struct has no array of it.
-    shuns_arrays: bool,
+    /// It or a part of it is packed.
+    is_packed: bool,
+    /// It or a part of it is a complex `_Float16`.
+    has_complex_half: bool,
 }
 
 impl Type {
@@ -121,7 +123,8 @@ impl Pool {
             layout: String::new(),
             is_complex_float: false,
             is_flexible: false,
-            shuns_arrays: false,
+            is_packed: false,
+            has_complex_half: false,
         };
         let more = if widest_vector.is_some() { &MORE_SCALARS[..] } else { &[] };
         let is_there = |name: &str| match name {
@@ -188,7 +191,8 @@ impl Pool {
             layout: String::new(),
             is_complex_float: false,
             is_flexible: false,
-            shuns_arrays: false,
+            is_packed: false,
+            has_complex_half: false,
         }
     }
 
@@ -207,7 +211,7 @@ impl Pool {
         Type {
             ffi,
             is_complex_float: self.types[part].kind == Kind::Float,
-            shuns_arrays: name == "_Float16",
+            has_complex_half: name == "_Float16",
             ..self.named(&declaration, 2 * weight, &mask)
         }
     }
@@ -254,11 +258,8 @@ impl Pool {
     /// A function pointer, or a scalar with less than its usual alignment.
     fn alias(&mut self) -> Type {
         match self.rng.u8(..3) {
-            0 => Type {
-                shuns_arrays: true,
-                ..self.named("long long {} __attribute__((aligned(4)))", 8, WHOLE)
-            },
-            1 => Type { shuns_arrays: true, ..self.named("double {} __attribute__((aligned(2)))", 8, WHOLE) },
+            0 => Type { is_packed: true, ..self.named("long long {} __attribute__((aligned(4)))", 8, WHOLE) },
+            1 => Type { is_packed: true, ..self.named("double {} __attribute__((aligned(2)))", 8, WHOLE) },
             _ => self.named("int (*{})(const char *, ...)", 8, WHOLE),
         }
     }
@@ -335,7 +336,7 @@ impl Pool {
         record.definition = pack.map_or(definition.clone(), |pack| {
             format!("#pragma pack(push, {pack})\n{definition}#pragma pack(pop)\n")
         });
-        record.shuns_arrays |= pack.is_some() || record.definition.contains("packed");
+        record.is_packed |= pack.is_some() || record.definition.contains("packed");
         record.ffi.0 = "0, 0, FFI_TYPE(STRUCT)".into();
         record
     }
@@ -348,11 +349,17 @@ impl Pool {
         likes_floats: bool,
         record: &mut Type,
     ) -> (String, usize) {
-        let is_shunned = |ty: &Type| ty.is_flexible || (likes_floats && left >= 4 && ty.is_integer());
+        let may_be_mid_word = number > 0 && record.weight < 12;
+        let is_shunned = |ty: &Type| {
+            ty.is_flexible
+                || (likes_floats && left >= 4 && ty.is_integer())
+                || (may_be_mid_word && ty.has_complex_half)
+        };
         let index = self.pick(|ty| ty.weight <= left && !is_shunned(ty));
         let ty = &self.types[index];
-        record.shuns_arrays |= ty.shuns_arrays;
-        let len = if (self.rng.u8(..4) == 0 && !ty.shuns_arrays) || left > 100 {
+        record.is_packed |= ty.is_packed;
+        record.has_complex_half |= ty.has_complex_half;
+        let len = if (self.rng.u8(..4) == 0 && !ty.is_packed) || left > 100 {
             self.rng.usize(1..=left / ty.weight.max(1))
         } else {
             0
