@@ -156,6 +156,7 @@ mod library;
 pub mod link;
 pub mod object;
 mod plan;
+mod poison;
 #[cfg(all(feature = "remote", target_os = "linux"))]
 pub mod remote;
 mod repr_c;

@@ -6,9 +6,9 @@ use std::{mem, thread};
 
 use thunkit_engine::{Code, os};
 
-use super::lock::locked;
 use crate::Error;
 use crate::error_number::keeping_errno;
+use crate::poison::locked;
 
 /// Runs a resolver's work, and puts `errno` back. A panic ends the process, but an exception passes.
 pub fn unnoticed(work: impl FnOnce() -> Code) -> Code {

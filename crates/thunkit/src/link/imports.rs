@@ -17,8 +17,8 @@ use thunkit_engine::Code;
 use thunkit_engine::link::{Link, Linked, ORDERS_LOADS, Reason};
 
 use super::binding::{Fallback, unnoticed};
-use super::lock::locked;
 use super::{Missing, system};
+use crate::poison::locked;
 use crate::{Error, Library};
 
 /// A library that is loaded when one of its functions is first called. [`imports!`](super::imports!) declares

@@ -2,14 +2,11 @@
 
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 use thunkit_engine::link::thread_pointer;
 
-/// Locks a mutex whose content is whole between any two statements, so that poison means nothing.
-pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
+use crate::poison::locked;
 
 /// A lock that its holder may take again.
 #[derive(Default)]

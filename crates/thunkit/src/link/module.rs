@@ -16,11 +16,12 @@ use thunkit_engine::link::Reason;
 
 use super::file::{self, Contents, Private, Stamp, lacks, refusal};
 use super::loaded::{self, Hooks, Loaded, RESTORE};
-use super::lock::{Turn, locked};
+use super::lock::Turn;
 use super::table::{Owner, Table};
 use super::visitors::Visitors;
 use super::{Entry, entry, system};
 use crate::closure::UnsafePointer;
+use crate::poison::locked;
 use crate::{Error, Library};
 
 /// How long a reload waits for calls to end, unless it is told.

@@ -17,10 +17,11 @@ use thunkit_engine::link::Reason;
 use super::binding::Fallback;
 use super::file::{self, Contents, lacks};
 use super::loaded::{self, Loaded, RESTORE};
-use super::lock::{Turn, locked};
+use super::lock::Turn;
 use super::table::{Owner, Table};
 use super::visitors::Visitors;
 use super::{Budget, Change, Event};
+use crate::poison::locked;
 use crate::{Error, Library};
 
 pub type Observer = Box<dyn Fn(&Event<'_>) + Send + Sync>;

@@ -12,10 +12,10 @@ use thunkit_engine::link::thread_pointer;
 use super::crossing::{Back, Buffer, Crossing};
 use super::layout::{LOCAL, Pointee, REMOTE, set_word, within, word};
 use super::memory::{MAX_FETCH, zeroed};
-use super::process::lock;
 use super::session::{Errand, Lane, Session};
 use super::wire::{self, Incoming, Outgoing, Room};
 use crate::error::Fate;
+use crate::poison::locked;
 use crate::{Error, ValueError};
 
 #[derive(Default)]
@@ -37,12 +37,12 @@ struct Tables {
 impl Proxies {
     #[cfg(test)]
     pub fn cross_as(&self, number: usize, crossing: &Arc<Crossing>) {
-        lock(&self.0).functions[number].1 = Arc::clone(crossing);
+        locked(&self.0).functions[number].1 = Arc::clone(crossing);
     }
 
     /// Refuses later calls of a function, and waits for those in progress, unless this thread is inside one.
     pub fn withdraw(&self, function: usize) {
-        let mut tables = lock(&self.0);
+        let mut tables = locked(&self.0);
         let Tables { functions, proxies, running, .. } = &mut *tables;
         for &(number, _) in proxies.get(&function).into_iter().flatten() {
             functions[number].0 = None;
@@ -56,7 +56,7 @@ impl Proxies {
 
     /// How a proxy's function is called, and the function, unless it was withdrawn.
     fn begin(&self, number: usize) -> Option<(Arc<Crossing>, Option<Running<'_>>)> {
-        let mut tables = lock(&self.0);
+        let mut tables = locked(&self.0);
         let (function, crossing) = tables.functions.get(number)?.clone();
         tables.running.extend(function.map(|function| (function, thread_pointer())));
         Some((crossing, function.map(|function| Running { proxies: self, function })))
@@ -71,7 +71,7 @@ struct Running<'a> {
 
 impl Drop for Running<'_> {
     fn drop(&mut self) {
-        let (mut tables, own) = (lock(&self.proxies.0), (self.function, thread_pointer()));
+        let (mut tables, own) = (locked(&self.proxies.0), (self.function, thread_pointer()));
         let at = tables.running.iter().rposition(|&it| it == own).expect("`begin` added it");
         tables.running.remove(at);
         // Waking costs a system call, even if nobody waits.
@@ -121,7 +121,7 @@ struct Visit<'a> {
 impl Session {
     /// The helper's address for a function of the caller's. It is the same each time, so it can be compared.
     pub fn proxy(self: &Arc<Self>, crossing: &Arc<Crossing>, function: usize) -> Result<u64, Error> {
-        let tables = &mut *lock(&self.proxies.0);
+        let tables = &mut *locked(&self.proxies.0);
         let identity = crossing.callee.as_ref().map(|(_, identity)| identity);
         for &(number, address) in tables.proxies.get(&function).into_iter().flatten() {
             let (target, known) = &mut tables.functions[number];

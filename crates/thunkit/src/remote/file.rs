@@ -7,8 +7,9 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::sync::Mutex;
 
 use super::mailbox::Mapping;
-use super::process::{above_streams, adopt, lock};
+use super::process::{above_streams, adopt};
 use crate::Error;
+use crate::poison::locked;
 
 const PR_GET_MDWE: i32 = 66;
 
@@ -48,7 +49,7 @@ impl SharedFile {
 
     /// Adds zeroed bytes, and gives their offset.
     pub fn grow(&self, len: usize) -> Result<u64, Error> {
-        let mut end = lock(&self.end);
+        let mut end = locked(&self.end);
         let (start, new_end) = (*end, end.checked_add(len as u64).ok_or(Error::Exhausted)?);
         // SAFETY: the struct is valid when zeroed.
         let limit = unsafe {

@@ -10,11 +10,11 @@ use super::Library;
 use super::call::{Fetched, Strings, Trip};
 use super::crossing::Crossing;
 use super::layout::LOCAL;
-use super::process::lock;
 use super::session::{Lane, Session};
 use super::wire::{self, Outgoing, Room};
 use crate::callback::{Rules, answer};
 use crate::checked::places;
+use crate::poison::locked;
 use crate::{Callback, Declarations, Error, Signature, Value, ValueError};
 
 /// A function of a remote library, which it keeps open. One that was found by its name survives a restart.
@@ -76,7 +76,7 @@ impl Function {
 
     #[inline]
     fn key(&self, session: &Arc<Session>, lane: &Lane) -> Result<u64, Error> {
-        let (serial, key) = *lock(&self.0.key);
+        let (serial, key) = *locked(&self.0.key);
         if serial == session.serial { Ok(key) } else { self.bind(session, lane) }
     }
 
@@ -93,7 +93,7 @@ impl Function {
         };
         let [key] =
             session.ask(lane, &crossing.what, Outgoing::new(wire::BIND, &[address], &crossing.plan))?;
-        *lock(&self.0.key) = (session.serial, key);
+        *locked(&self.0.key) = (session.serial, key);
         Ok(key)
     }
 
@@ -186,11 +186,11 @@ impl Function {
             })
         };
         let types = values.iter().enumerate().skip(wanted).map(name).collect::<Result<Vec<_>, _>>()?;
-        if let Some(known) = lock(&self.0.variants).get(&types) {
+        if let Some(known) = locked(&self.0.variants).get(&types) {
             return Ok(known.clone());
         }
         let variant = self.with_variadic_arguments(&types)?;
-        let mut variants = lock(&self.0.variants);
+        let mut variants = locked(&self.0.variants);
         if variants.len() < 256 {
             variants.insert(types, variant.clone());
         }

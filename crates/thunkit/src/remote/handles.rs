@@ -9,8 +9,8 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, OnceLock};
 
 use super::mailbox::reserve;
-use super::process::lock;
 use super::wire::CONTEXTS;
+use crate::poison::locked;
 use crate::{Error, Target, ValueError};
 
 /// Numbers nearer to zero are flags such as `MAP_FAILED`, and mean the same on both sides.
@@ -66,17 +66,17 @@ impl Handles {
     }
 
     pub fn set_contexts(&self, first: u64) {
-        lock(&self.tables).first_context = first;
+        locked(&self.tables).first_context = first;
     }
 
     pub fn share(&self, local: usize, remote: u64, len: usize) {
-        let mut tables = lock(&self.tables);
+        let mut tables = locked(&self.tables);
         tables.shared.insert(local as u64, (remote, len));
         tables.shared_back.insert(remote, (local as u64, len));
     }
 
     pub fn unshare(&self, local: usize) {
-        let mut tables = lock(&self.tables);
+        let mut tables = locked(&self.tables);
         if let Some((remote, _)) = tables.shared.remove(&(local as u64)) {
             tables.shared_back.remove(&remote);
         }
@@ -84,12 +84,12 @@ impl Handles {
 
     /// Makes a pointer of the caller's a handle for an address.
     pub fn send_as(&self, local: usize, remote: u64) {
-        lock(&self.tables).to_remote.insert(local, remote);
+        locked(&self.tables).to_remote.insert(local, remote);
     }
 
     /// Makes an address come back as a pointer of the caller's.
     pub fn receive_as(&self, remote: u64, local: usize) {
-        lock(&self.tables).to_local.insert(remote, local);
+        locked(&self.tables).to_local.insert(remote, local);
     }
 
     /// The flag that an address of the helper's is, if it is one.
@@ -112,7 +112,7 @@ impl Handles {
                 .then_some(Found::Remote(address))
                 .ok_or_else(stale);
         }
-        let tables = lock(&self.tables);
+        let tables = locked(&self.tables);
         let is_listed =
             || REGION.get().copied().flatten().is_some_and(|it| pointer.wrapping_sub(it) < LISTED);
         match (tables.to_remote.get(&pointer), within(&tables.shared, wide)) {
@@ -133,7 +133,7 @@ impl Handles {
 
     /// The same, where nothing else will do but a context that has crossed before.
     pub fn require(&self, pointer: usize) -> Result<u64, Error> {
-        self.address(pointer)?.or_else(|| lock(&self.tables).contexts.get(&pointer).copied()).ok_or_else(|| {
+        self.address(pointer)?.or_else(|| locked(&self.tables).contexts.get(&pointer).copied()).ok_or_else(|| {
             refused(format!(
                 "{pointer:#x} is the caller's own address, which the helper cannot use; pass a handle or shared \
                  memory, or declare a buffer to copy, as in `[in] const int *p` or `[in, out] char p[n]`"
@@ -143,7 +143,7 @@ impl Handles {
 
     /// A forbidden address of the helper's, which comes back as this pointer.
     pub fn context(&self, pointer: usize) -> Result<u64, Error> {
-        let tables = &mut *lock(&self.tables);
+        let tables = &mut *locked(&self.tables);
         let count = tables.contexts.len();
         if count == CONTEXTS && !tables.contexts.contains_key(&pointer) {
             return Err(Error::Unsupported(format!("a helper takes at most {CONTEXTS} different contexts")));
@@ -160,7 +160,7 @@ impl Handles {
         if let Some(flag) = self.flag(address) {
             return Ok(flag);
         }
-        let mut tables = lock(&self.tables);
+        let mut tables = locked(&self.tables);
         let shared = || within(&tables.shared_back, address).map(|(local, _)| local as usize);
         let tagged = || usize::try_from(self.tag << 48 | address).ok().filter(|_| address >> 48 == 0);
         if let Some(pointer) = tables.to_local.get(&address).copied().or_else(shared).or_else(tagged) {

@@ -10,10 +10,10 @@ use std::{fmt, mem, ptr};
 
 use super::crossing::Crossing;
 use super::launch::{launch, target_of};
-use super::process::lock;
 use super::session::{Errand, Lane, Session};
 use super::wire::{self, Outgoing};
 use super::{Fate, Function, SharedBuffer};
+use crate::poison::locked;
 use crate::{Error, Signature, Target};
 
 /// How to start a remote library's helper.
@@ -96,8 +96,8 @@ type Texts = HashMap<(u64, u64), Vec<Vec<u8>>>;
 
 impl Shared {
     fn sessions(&self) -> Vec<Arc<Session>> {
-        let earlier = lock(&self.earlier);
-        earlier.iter().filter_map(Weak::upgrade).chain([Arc::clone(&lock(&self.session))]).collect()
+        let earlier = locked(&self.earlier);
+        earlier.iter().filter_map(Weak::upgrade).chain([Arc::clone(&locked(&self.session))]).collect()
     }
 }
 
@@ -115,7 +115,7 @@ impl Library {
 
     #[inline]
     pub(super) fn session(&self) -> Arc<Session> {
-        Arc::clone(&lock(&self.0.session))
+        Arc::clone(&locked(&self.0.session))
     }
 
     /// The helper's target.
@@ -136,7 +136,7 @@ impl Library {
 
     /// Kills the helper if a call takes longer than this, its callbacks included. There is no limit at first.
     pub fn set_timeout(&self, timeout: Option<Duration>) {
-        let mut options = lock(&self.0.options);
+        let mut options = locked(&self.0.options);
         options.timeout = timeout;
         self.session().set_timeout(timeout);
     }
@@ -144,12 +144,12 @@ impl Library {
     /// Ends the helper if it still runs, and opens the library in a new one. Calls in progress fail.
     /// Functions go on working, and old handles are refused.
     pub fn restart(&self) -> Result<(), Error> {
-        let options = lock(&self.0.options);
+        let options = locked(&self.0.options);
         self.close();
         let session = options.start(&self.0.name, self.0.target)?;
-        let mut earlier = lock(&self.0.earlier);
+        let mut earlier = locked(&self.0.earlier);
         earlier.retain(|it| it.strong_count() != 0);
-        earlier.push(Arc::downgrade(&mem::replace(&mut *lock(&self.0.session), session)));
+        earlier.push(Arc::downgrade(&mem::replace(&mut *locked(&self.0.session), session)));
         Ok(())
     }
 
@@ -280,7 +280,7 @@ impl Library {
 
     /// A lasting copy of a string, which is a handle for its address.
     pub(super) fn keep_text(&self, session: &Session, address: u64, text: &CStr) -> usize {
-        let (mut texts, text) = (lock(&self.0.texts), text.to_bytes_with_nul());
+        let (mut texts, text) = (locked(&self.0.texts), text.to_bytes_with_nul());
         let copies = texts.entry((session.serial, address)).or_default();
         // An older copy is never freed, because a program may still read it, as it could a static buffer.
         if copies.last().is_none_or(|copy| copy.len() < text.len()) {

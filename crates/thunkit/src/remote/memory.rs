@@ -5,9 +5,9 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::mailbox::{GRANULE, Mapping};
-use super::process::lock;
 use super::session::{Errand, Lane, Session};
 use super::wire::{self, MAX_BYTES, Outgoing};
+use crate::poison::locked;
 use crate::{Error, ValueError};
 
 /// The most bytes that the helper can make the caller allocate for one string or one callback.
@@ -47,7 +47,7 @@ impl Session {
 
     /// A block for the length of a call.
     pub fn borrow_block(self: &Arc<Self>, len: usize) -> Result<Block, Error> {
-        let mut spare = lock(&self.spare_blocks);
+        let mut spare = locked(&self.spare_blocks);
         let best = (0..spare.len())
             .filter(|&at| spare[at].mapping.len >= len)
             .min_by_key(|&at| spare[at].mapping.len);
@@ -57,7 +57,7 @@ impl Session {
     }
 
     pub fn return_block(self: &Arc<Self>, block: Block) {
-        let mut spare = lock(&self.spare_blocks);
+        let mut spare = locked(&self.spare_blocks);
         spare.push(block);
         while spare.len() > SPARE_BLOCKS || spare.iter().map(|it| it.mapping.len).sum::<usize>() > SPARE_BYTES
         {

@@ -8,7 +8,7 @@ use std::os::fd::{AsRawFd, FromRawFd};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Command};
 use std::sync::atomic::{AtomicU32, Ordering};
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, Once, OnceLock, PoisonError, mpsc};
+use std::sync::{Arc, Condvar, Mutex, Once, OnceLock, mpsc};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 use std::{io, mem, ptr};
@@ -18,13 +18,10 @@ use super::session::Lane;
 use super::wire::{ARGUMENT, VARIABLE};
 use crate::Error;
 use crate::error::{Fate, HelperError};
+use crate::poison::locked;
 
 /// The stack of a thread that runs other people's code.
 pub const STACK: usize = 8 << 20;
-
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 pub fn helper_error(fate: Fate, message: String) -> Error {
     Error::Helper(HelperError { fate, message: message.into() })
@@ -142,7 +139,7 @@ impl Life {
         let thread = spawn("thunkit-remote", move || match command.spawn() {
             Err(error) => _ = report.send(Err(error)),
             Ok(child) => {
-                *lock(&life.id) = Some(child.id());
+                *locked(&life.id) = Some(child.id());
                 let _ = report.send(Ok(()));
                 life.watch(child, writer);
             }
@@ -157,7 +154,7 @@ impl Life {
         };
         while wait() != 0 && errno::errno().0 == libc::EINTR {}
         drop(lifeline);
-        let mut id = lock(&self.id);
+        let mut id = locked(&self.id);
         let status = child.try_wait().ok().flatten();
         let (fate, words) = match (status.and_then(|it| it.signal()), status.and_then(|it| it.code())) {
             (Some(signal), _) => (Fate::Signal(signal), format!("was killed by {}", signal_name(signal))),
@@ -172,12 +169,12 @@ impl Life {
     /// Ends every wait for the helper.
     pub fn finish(&self, fate: Fate, words: String) {
         self.end.get_or_init(|| (fate, words));
-        lock(&self.lanes).iter().for_each(|lane| lane.mailbox.interrupt());
+        locked(&self.lanes).iter().for_each(|lane| lane.mailbox.interrupt());
     }
 
     pub fn kill(&self, fate: Fate, words: String) {
         self.finish(fate, words);
-        if let Some(id) = *lock(&self.id) {
+        if let Some(id) = *locked(&self.id) {
             // SAFETY: the process is our child.
             unsafe { libc::kill(id as _, libc::SIGKILL) };
         }
@@ -189,13 +186,13 @@ impl Life {
     }
 
     pub fn id(&self) -> Option<u32> {
-        lock(&self.id).filter(|_| !self.has_ended())
+        locked(&self.id).filter(|_| !self.has_ended())
     }
 
     /// Says whether the process is gone within this time.
     pub fn is_collected_within(&self, time: Duration) -> bool {
         self.collected
-            .wait_timeout_while(lock(&self.id), time, |id| id.is_some())
+            .wait_timeout_while(locked(&self.id), time, |id| id.is_some())
             .is_ok_and(|it| it.0.is_none())
     }
 }

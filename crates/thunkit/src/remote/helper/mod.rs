@@ -21,10 +21,11 @@ use thunkit_abi::Shape;
 use thunkit_engine::arch;
 
 use super::mailbox::{self, BODY, LANE, Mailbox, Mapping, Side};
-use super::process::{STACK, forks, lock};
+use super::process::{STACK, forks};
 use super::wire::{self, Incoming, Outgoing, Room, VARIABLE};
 use crate::checked::places;
 use crate::plan::ReadyPlan;
+use crate::poison::locked;
 use crate::{Error, Library, Target};
 
 pub use entry::constructor;
@@ -228,11 +229,11 @@ impl Helper {
                 let ([offset, len], _) = split(request);
                 let mapping = Mapping::new(self.file()?, offset, len.try_into().or(Err(Error::Exhausted))?)?;
                 let address = mapping.address();
-                lock(&self.mappings).insert(address, mapping);
+                locked(&self.mappings).insert(address, mapping);
                 done(&[address]);
             }
             wire::UNMAP => {
-                lock(&self.mappings).remove(&split::<1>(request).0[0]);
+                locked(&self.mappings).remove(&split::<1>(request).0[0]);
                 done(&[]);
             }
             wire::THREAD => {
@@ -254,7 +255,7 @@ impl Helper {
 
     /// Makes each only once, and keeps it where a leak checker looks, which a slot's cell is not.
     fn bound(&self, request: Incoming<'_>) -> Result<&'static Bound, Error> {
-        let mut functions = lock(&self.functions);
+        let mut functions = locked(&self.functions);
         if !functions.contains_key(request.body) {
             functions.insert(request.body.into(), Bound::new(request)?);
         }

@@ -7,8 +7,8 @@ use thunkit_engine::{CLOSURE_SLOTS, Cell, Closure, Handler, arch};
 
 use super::{Bound, CURRENT, Helper, give_up};
 use crate::Error;
+use crate::poison::locked;
 use crate::remote::mailbox::{Mailbox, Side};
-use crate::remote::process::lock;
 use crate::remote::wire::{self, Outgoing, Room};
 
 /// Makes a function that lasts as long as the helper, and gives its address.
@@ -55,10 +55,10 @@ unsafe extern "C" fn call_back(
     let errno = match unsafe { current.as_ref() } {
         Some(lane) => exchange(lane),
         None => {
-            let idle = lock(&helper.idle).pop();
+            let idle = locked(&helper.idle).pop();
             let lane = idle.unwrap_or_else(|| knock(helper));
             let errno = exchange(&lane);
-            lock(&helper.idle).push(lane);
+            locked(&helper.idle).push(lane);
             errno
         }
     };
@@ -68,7 +68,7 @@ unsafe extern "C" fn call_back(
 
 /// Asks the caller for a lane, with a thread at its other end.
 fn knock(helper: &'static Helper) -> Mailbox {
-    let (door, mut offset) = (lock(&helper.door), [0; 8]);
+    let (door, mut offset) = (locked(&helper.door), [0; 8]);
     door.send(Outgoing::new(wire::KNOCK, &[], &[]));
     helper.serve(&door, &mut offset);
     let lane = helper.file().and_then(|file| Mailbox::new(file, u64::from_le_bytes(offset), Side::Helper));

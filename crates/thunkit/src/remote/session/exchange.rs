@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 use super::{Lane, Session};
 use crate::Error;
 use crate::error::Fate;
+use crate::poison::locked;
 use crate::remote::mailbox::Stop;
-use crate::remote::process::lock;
 use crate::remote::wire::{self, Incoming, Outgoing, Room};
 
 /// What a request is for, and when it must be done.
@@ -112,7 +112,7 @@ impl Session {
         request: Outgoing<'_>,
     ) -> Result<[u64; N], Error> {
         self.admit(what)?;
-        let _turn = lock(&self.control);
+        let _turn = locked(&self.control);
         self.ask(&self.first[wire::CONTROL_LANE as usize], what, request)
     }
 }

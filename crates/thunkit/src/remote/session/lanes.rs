@@ -10,8 +10,9 @@ use std::sync::{Arc, OnceLock, Weak};
 use super::{Errand, Session};
 use crate::Error;
 use crate::error::Fate;
+use crate::poison::locked;
 use crate::remote::mailbox::{LANE, Mailbox, Side};
-use crate::remote::process::{self, lock};
+use crate::remote::process;
 use crate::remote::wire::{self, Outgoing, Room};
 
 /// The most lanes of one helper, and so the most threads that use it at once.
@@ -35,8 +36,8 @@ struct Held {
 impl Drop for Held {
     fn drop(&mut self) {
         if let Some(session) = self.session.upgrade().filter(|session| session.is_alive()) {
-            let lane = lock(&session.life.lanes).iter().find(|&it| Arc::as_ptr(it) == self.lane).cloned();
-            lock(&session.idle).extend(lane);
+            let lane = locked(&session.life.lanes).iter().find(|&it| Arc::as_ptr(it) == self.lane).cloned();
+            locked(&session.idle).extend(lane);
         }
     }
 }
@@ -56,7 +57,7 @@ impl Lane {
 impl Session {
     pub fn new_lane(&self, what: &str, first: Side) -> Result<Arc<Lane>, Error> {
         // `Life::finish` takes this lock, so a lane is refused or else interrupted.
-        let mut lanes = lock(&self.life.lanes);
+        let mut lanes = locked(&self.life.lanes);
         if lanes.len() >= MAX_LANES + 2 {
             return Err(Error::Unsupported(format!(
                 "at most {MAX_LANES} threads can use one remote library"
@@ -93,7 +94,7 @@ impl Session {
 
     #[cold]
     fn idle_lane(self: &Arc<Self>, what: &str) -> Result<Arc<Lane>, Error> {
-        if let Some(lane) = lock(&self.idle).pop() {
+        if let Some(lane) = locked(&self.idle).pop() {
             return Ok(lane);
         }
         let lane = self.new_lane(what, Side::Caller)?;
@@ -145,7 +146,7 @@ impl Session {
                 );
             }
         };
-        lock(&self.threads).push(process::spawn("thunkit-callback", listen).or(Err(Error::Exhausted))?);
+        locked(&self.threads).push(process::spawn("thunkit-callback", listen).or(Err(Error::Exhausted))?);
         Ok(())
     }
 }

@@ -14,9 +14,10 @@ use super::handles::Handles;
 use super::launch::{Launch, how_to_install};
 use super::mailbox::{LANE, Side};
 use super::memory::Block;
-use super::process::{Life, forks, helper_error, lock, not_started};
+use super::process::{Life, forks, helper_error, not_started};
 use super::wire::{self, Outgoing};
 use crate::error::Fate;
+use crate::poison::locked;
 use crate::{Error, Target};
 
 pub use exchange::Errand;
@@ -58,7 +59,7 @@ impl Session {
             lane(wire::MAIN_LANE, Side::Caller)?,
         ];
         let (life, serial) = (Arc::new(Life::default()), SERIAL.fetch_add(1, Relaxed));
-        lock(&life.lanes).extend(first.clone());
+        locked(&life.lanes).extend(first.clone());
         let watcher = life.start(launch, &shared.file).map_err(|error| cannot(error.to_string()))?;
         let main = Arc::clone(&first[wire::MAIN_LANE as usize]);
         let session = Arc::new(Self {
@@ -169,7 +170,7 @@ impl Session {
         }
         if !self.life.has_ended() {
             self.life.finish(Fate::Gone, "was closed".into());
-            let _turn = lock(&self.control);
+            let _turn = locked(&self.control);
             self.first[wire::CONTROL_LANE as usize].mailbox.send(Outgoing::new(wire::EXIT, &[], &[]));
         }
         if !self.life.is_collected_within(GRACE) {
@@ -179,7 +180,7 @@ impl Session {
                 return;
             }
         }
-        let threads = if waits { std::mem::take(&mut *lock(&self.threads)) } else { Vec::new() };
+        let threads = if waits { std::mem::take(&mut *locked(&self.threads)) } else { Vec::new() };
         let others = threads.into_iter().filter(|it| it.thread().id() != thread::current().id());
         others.for_each(|thread| _ = thread.join());
     }
